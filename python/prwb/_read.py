@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from glob import glob
@@ -135,14 +134,11 @@ def read(
         header=header,
         encoding=encoding,
     )
-    try:
-        data = _core.read(paths, options, threads)
-    except ValueError as error:
-        raise ValueError(_in_python(str(error))) from None
+    data = _core.read(paths, options, threads)
     clouds = zip(data["clouds"], data["names"])
     steps = {key: options[key] for key in _STEPS if options.get(key)}
     measures = [Measure(points, p, data["columns"], name, steps) for (points, p), name in clouds]
-    return DataSet(measures, data["labels"], [_in_python(note) for note in data["notes"]])
+    return DataSet(measures, data["labels"], data["notes"])
 
 
 def split(
@@ -180,23 +176,3 @@ def _names(columns: Column | Iterable[Column] | None) -> list[str] | None:
     if columns is None:
         return None
     return [str(columns)] if isinstance(columns, str | int) else [str(name) for name in columns]
-
-
-_SWITCHES = {"drop-missing": "True", "compensate": "True"}
-_VALUES = {"yes": "True", "no": "False"}
-_OPTION = re.compile(
-    r"(?<= )--(drop-missing|compensate|min-points|group|mass|columns|exclude|label|arcsinh"
-    r"|phases?|separator|decimal|header|encoding)\b(?: (yes|no|[.,]|';'|windows-1252|\d+)(?!\w))?"
-)
-
-
-def _in_python(message: str) -> str:
-    """Spells the options in a message as `read` takes them."""
-
-    def spell(match: re.Match[str]) -> str:
-        option, value = match.groups()
-        if value and not value.isdigit():
-            value = _VALUES.get(value, repr(value.strip("'")))
-        return f"{option.replace('-', '_')}={value or _SWITCHES.get(option, '...')}"
-
-    return _OPTION.sub(spell, f" {message}")[1:]

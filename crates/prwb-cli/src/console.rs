@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use prwb::{Error, Observer, Progress, Result};
+use prwb::{Observer, Progress};
+use prwb_io::{Message, Result, Setting, invalid};
 
 /// A job that ends sooner than this shows no bar at all.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -15,10 +16,26 @@ pub fn print(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Invalid(format!("cannot write the result: {cause}")))
+            Err(invalid(format!("cannot write the result: {cause}")))
         }
         _ => Ok(()),
     }
+}
+
+/// An option as it is typed in a shell.
+pub fn spell(name: &str, setting: &Setting) -> String {
+    let flag = crate::options::flag(name);
+    match setting {
+        Setting::Any | Setting::On => flag,
+        Setting::YesNo(yes) => format!("{flag} {}", if *yes { "yes" } else { "no" }),
+        Setting::Count(count) => format!("{flag} {count}"),
+        Setting::Text(text) => format!("{flag} {}", shlex::try_quote(text).unwrap_or_default()),
+    }
+}
+
+/// The readers' notes, for a summary.
+pub fn notes(notes: &[Message]) -> impl Iterator<Item = String> {
+    notes.iter().map(|note| note.worded(spell))
 }
 
 /// Prints an error or a warning. File names in it may hold codes that a terminal would obey.

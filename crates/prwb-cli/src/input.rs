@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use prwb::{Observer, Result};
-use prwb_io::{DataSet, ReadOptions};
+use prwb::Observer;
+use prwb_io::{DataSet, ReadOptions, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]

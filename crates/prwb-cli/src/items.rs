@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prwb::cluster::{Assignment, Candidate, Clustering, adjusted_mutual_information};
-use prwb::{Measure, Measures, Observer, Result};
+use prwb::{Measure, Measures, Observer};
 use prwb_io::describe::{self, Description};
 use prwb_io::report::{self, Naming, Panel};
 use prwb_io::text::{Documents, Texts, Vectorizer, folded};
 use prwb_io::wording::{counted, listed, shown};
-use prwb_io::{DataSet, OutputFolder, Summary, summary};
+use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use serde_json::{Value, json};
 
 pub const LABELS_FILE: &str = "labels.csv";
@@ -111,7 +111,7 @@ impl Items {
         match self {
             Self::Clouds(data) => {
                 let measures = Measures::new(&data.measures)?;
-                describe::by_columns(assignment, count, &measures, &data.columns, observer)
+                Ok(describe::by_columns(assignment, count, &measures, &data.columns, observer)?)
             }
             Self::Documents(_, documents, vocabulary) => {
                 Ok(describe::by_words(assignment, count, documents, vocabulary))
@@ -137,7 +137,7 @@ impl Items {
             Self::Documents(all, ..) => Some(kept().map(|item| all.texts[item].as_str()).collect()),
         };
         let found = report::Clusters { fit, candidates, descriptions, naming, texts };
-        report::clusters(&found, &Measures::new(self.measures())?, observer)
+        Ok(report::clusters(&found, &Measures::new(self.measures())?, observer)?)
     }
 
     /// Adds each item's place and each cluster's description to the summary and the files, and
@@ -189,7 +189,7 @@ impl Items {
 
         describe::add_facts(summary, clusters, matches!(self, Self::Clouds(_)));
         let (Self::Clouds(DataSet { notes, .. }) | Self::Documents(Texts { notes, .. }, ..)) = self;
-        summary.notes.splice(..0, notes.iter().cloned());
+        summary.notes.splice(..0, crate::console::notes(notes));
         let wordless: Vec<&String> =
             names.iter().zip(&labels).filter(|pair| pair.1.is_none()).map(|pair| pair.0).collect();
         if !wordless.is_empty() {
@@ -252,7 +252,7 @@ pub fn check_text_options(options: &prwb_io::ReadOptions) -> Result<()> {
         ("--phase", options.phase.or(options.phases).is_some()),
     ];
     match given.iter().find(|(_, given)| *given) {
-        Some((name, _)) => Err(prwb::Error::Invalid(format!("{name} does not apply to documents"))),
+        Some((name, _)) => Err(invalid(format!("{name} does not apply to documents"))),
         None => Ok(()),
     }
 }

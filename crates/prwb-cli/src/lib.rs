@@ -47,7 +47,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     match command.run().and_then(|output| console::print(&output)) {
         Ok(()) => 0,
         Err(error) => {
-            console::tell("error", &error.to_string());
+            console::tell("error", &error.worded(console::spell));
             1
         }
     }

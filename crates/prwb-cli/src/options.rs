@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use prwb::barycenter::Options;
 use prwb::moments::Spread;
-use prwb::{Dim, Error, Measures, Observer, Result};
+use prwb::{Dim, Measures, Observer};
 use prwb_io::report::{self, Panel};
-use prwb_io::{DataSet, OutputFolder, Summary, summary};
+use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -54,8 +54,7 @@ pub fn settle<T: DeserializeOwned>(parts: impl IntoIterator<Item = Value>) -> Re
             given.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
         }
     }
-    serde_path_to_error::deserialize(Value::Object(given))
-        .map_err(|cause| Error::Invalid(cause.to_string()))
+    serde_path_to_error::deserialize(Value::Object(given)).map_err(invalid)
 }
 
 #[derive(Args, Serialize)]

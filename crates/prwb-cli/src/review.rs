@@ -1,9 +1,9 @@
 //! The options and files by which commands set a result against chance, and use a reference.
 
 use clap::Args;
+use prwb::Observer;
 use prwb::infer::{Curves, Reference, Review, Score};
-use prwb::{Observer, Result};
-use prwb_io::{DataSet, OutputFolder, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, report, summary};
 use serde_json::{Value, json};
 
 use crate::options::Outcome;

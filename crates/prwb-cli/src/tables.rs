@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use prwb::{Error, Matrix, Measure, Result, Silent};
+use prwb::{Matrix, Measure, Silent};
 use prwb_io::read::read_text_table;
 use prwb_io::wording::{listed, shown};
-use prwb_io::{DataSet, OutputFolder, ReadOptions};
+use prwb_io::{DataSet, OutputFolder, ReadOptions, Result, invalid};
 use serde_json::Value;
 
 pub const BASIS_FILE: &str = "basis.csv";
@@ -47,9 +47,7 @@ fn one_measure(path: &Path, options: &ReadOptions) -> Result<DataSet> {
     let data = prwb_io::read(&[path.to_owned()], options, &Silent)?;
     match data.measures.len() {
         1 => Ok(data),
-        count => {
-            Err(Error::Invalid(format!("{}: it holds {count} arrays, not one", path.display())))
-        }
+        count => Err(invalid(format!("{}: it holds {count} arrays, not one", path.display()))),
     }
 }
 
@@ -58,7 +56,7 @@ fn positions(path: &Path, names: &[String], wanted: &[String]) -> Result<Vec<usi
     let find = |name: &String| {
         names.iter().position(|known| known == name).ok_or_else(|| {
             let (path, name, names) = (path.display(), shown(name), listed(names));
-            Error::Invalid(format!("{path}: the data's column \"{name}\" is not among its {names}"))
+            invalid(format!("{path}: the data's column \"{name}\" is not among its {names}"))
         })
     };
     wanted.iter().map(find).collect()
@@ -85,6 +83,6 @@ pub fn read_points(path: &Path, mass: Option<String>, data: &DataSet) -> Result<
         return Ok(measure);
     }
     let (order, points) = (positions(path, &file.columns, &data.columns)?, measure.points());
-    Measure::owned(Matrix::from_fn(points.rows(), order.len(), |i, j| points[(i, order[j])]))?
-        .with_mass(&measure.mass())
+    let points = Matrix::from_fn(points.rows(), order.len(), |i, j| points[(i, order[j])]);
+    Ok(Measure::owned(points)?.with_mass(&measure.mass())?)
 }

@@ -1,11 +1,7 @@
 //! File readers, writers and reports for prwb.
 
-/// Returns [`prwb::Error::Invalid`] with a formatted message.
-macro_rules! refuse {
-    ($($message:tt)+) => {
-        return Err(prwb::Error::Invalid(format!($($message)+)))
-    };
-}
+#[macro_use]
+mod error;
 
 pub mod describe;
 pub mod output;
@@ -16,11 +12,7 @@ pub mod summary;
 pub mod text;
 pub mod wording;
 
+pub use error::{Error, Message, Result, Setting, invalid, option, option_as};
 pub use output::{CsvWriter, OutputFolder};
 pub use read::{DataSet, ReadOptions, read};
 pub use summary::Summary;
-
-/// Another library's error as a refusal of the input.
-fn invalid(cause: impl std::fmt::Display) -> prwb::Error {
-    prwb::Error::Invalid(cause.to_string())
-}

@@ -5,10 +5,10 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use prwb::{Matrix, Result};
+use prwb::Matrix;
 use tempfile::NamedTempFile;
 
-use crate::invalid;
+use crate::{Error, Result, invalid};
 
 /// Result files. They are written under temporary names, and take their own in [`Self::commit`].
 pub struct OutputFolder {
@@ -103,7 +103,7 @@ fn stage(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".prwb-").make_in(folder, |path| fs::File::create_new(path))
 }
 
-fn unwritable(path: &Path, cause: io::Error) -> prwb::Error {
+fn unwritable(path: &Path, cause: io::Error) -> Error {
     invalid(format!("cannot write {}: {cause}", path.display()))
 }
 

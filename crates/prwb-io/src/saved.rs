@@ -7,13 +7,12 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use prwb::Result;
 use prwb::cluster::Model;
 use prwb::infer::Reference;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Vectorizer;
-use crate::{DataSet, OutputFolder, ReadOptions, invalid};
+use crate::{DataSet, Error, OutputFolder, ReadOptions, Result, invalid, option};
 
 const FORMAT: &str = "prwb-model";
 const VERSION: u32 = 1;
@@ -50,7 +49,7 @@ impl Fitted {
     }
 
     /// Checks the model, and returns the number of coordinates of the data's points.
-    fn checked_dim(&self) -> Result<usize> {
+    fn checked_dim(&self) -> prwb::Result<usize> {
         match self {
             Self::Clusters(model) => model.check().map(|()| model.data_dim()),
             Self::Barycenter(model) => model.check().map(|()| model.data_dim()),
@@ -95,10 +94,13 @@ impl Preprocessing {
     /// columns are, but may not transform them differently.
     pub fn complete(&self, given: ReadOptions) -> Result<ReadOptions> {
         if given.arcsinh.is_some_and(|cofactor| Some(cofactor) != self.arcsinh) {
-            refuse!("--arcsinh differs from what the model was fitted with; leave it out");
+            refuse!([
+                option("arcsinh"),
+                " differs from what the model was fitted with; leave it out"
+            ]);
         }
         if given.compensate && !self.compensate {
-            refuse!("the model was fitted without --compensate; leave it out");
+            refuse!(["the model was fitted without ", option("compensate"), "; leave it out"]);
         }
         Ok(ReadOptions {
             columns: given.columns.or_else(|| self.columns.clone()),
@@ -127,7 +129,7 @@ struct Container<S, P, M> {
     model: M,
 }
 
-fn damaged(cause: impl std::fmt::Display) -> prwb::Error {
+fn damaged(cause: impl std::fmt::Display) -> Error {
     invalid(format!("the model is damaged: {cause}"))
 }
 

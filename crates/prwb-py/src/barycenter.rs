@@ -80,11 +80,14 @@ impl Solved {
     fn unpickle(state: &[u8]) -> PyResult<Self> {
         postcard::from_bytes(state)
             .map(Self)
-            .map_err(|cause| raise(prwb::Error::Invalid(format!("unreadable pickle: {cause}"))))
+            .map_err(|cause| raise(prwb_io::invalid(format!("unreadable pickle: {cause}"))))
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((PyBytes::new(py, &postcard::to_stdvec(&self.0).map_err(|cause| raise(cause.into()))?),))
+        Ok((PyBytes::new(
+            py,
+            &postcard::to_stdvec(&self.0).map_err(|cause| raise(prwb::Error::from(cause)))?,
+        ),))
     }
 
     /// Cost, objective and reg, the number of iterations, whether and why the solver stopped, and the kernel.

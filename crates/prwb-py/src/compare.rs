@@ -24,7 +24,7 @@ pub fn compare<'py>(
         let result =
             infer::compare(&samples, naming.classes.unwrap_or_default(), &options, observer)?;
         let measures = Measures::new(&samples)?;
-        Ok((
+        prwb::Result::Ok((
             summary::comparison_json(&result, naming.columns),
             summary::comparison(&result, measures.sizes(), naming.columns),
             report::comparison(&result, &measures, naming, observer)?,

@@ -5,16 +5,28 @@ use std::borrow::Cow;
 use numpy::{
     PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
-use prwb::{Error, Layout, Matrix, Measure, Values};
+use prwb::{Layout, Matrix, Measure, Values};
+use prwb_io::{Error, Setting};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
-pub fn raise(error: Error) -> PyErr {
-    match error {
-        Error::Invalid(message) => PyValueError::new_err(message),
-        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        Error::Remote(_) => PyRuntimeError::new_err(error.to_string()),
+pub fn raise(error: impl Into<Error>) -> PyErr {
+    match error.into() {
+        Error::Core(prwb::Error::Interrupted) => PyKeyboardInterrupt::new_err(()),
+        Error::Core(error @ prwb::Error::Remote(_)) => PyRuntimeError::new_err(error.to_string()),
+        error => PyValueError::new_err(error.worded(spell)),
+    }
+}
+
+/// An option as a keyword argument.
+pub fn spell(name: &str, setting: &Setting) -> String {
+    match setting {
+        Setting::Any => format!("{name}=..."),
+        Setting::On | Setting::YesNo(true) => format!("{name}=True"),
+        Setting::YesNo(false) => format!("{name}=False"),
+        Setting::Count(count) => format!("{name}={count}"),
+        Setting::Text(text) => format!("{name}={text:?}"),
     }
 }
 

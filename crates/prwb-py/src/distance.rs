@@ -1,7 +1,6 @@
 //! Distances.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
-use prwb::Error;
 use prwb::barycenter::Options;
 use prwb::distance::{self, Distance};
 use prwb_io::summary;
@@ -123,10 +122,12 @@ fn pairwise<'py>(
     let columns = others.as_deref().map(convert::measures).transpose()?;
     let found =
         clouds.run(py, options.threads, |rows, observer| match (&columns, rows.local()) {
-            (None, _) => distance::pairwise(rows, &options, observer),
-            (Some(columns), Some(rows)) => distance::between(rows, columns, &options, observer),
+            (None, _) => Ok(distance::pairwise(rows, &options, observer)?),
+            (Some(columns), Some(rows)) => {
+                Ok(distance::between(rows, columns, &options, observer)?)
+            }
             (Some(_), None) => {
-                Err(Error::Invalid("others is not supported for clouds on workers".into()))
+                Err(prwb_io::invalid("others is not supported for clouds on workers"))
             }
         })?;
     Ok((array(py, found.distances)?, found.unconverged))

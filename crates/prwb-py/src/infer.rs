@@ -1,9 +1,9 @@
 //! Results set against chance, and a barycenter as a reference.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use prwb::Measure;
 use prwb::barycenter::Options;
 use prwb::infer::{Problem, Reference, Review, Study};
-use prwb::{Error, Measure};
 use prwb_io::saved::{Fitted, Saved};
 use prwb_io::{Summary, report, summary};
 use pyo3::prelude::*;
@@ -35,11 +35,11 @@ pub struct Reviewed(pub Review);
 impl Reviewed {
     #[new]
     fn unpickle(state: &[u8]) -> PyResult<Self> {
-        postcard::from_bytes(state).map(Self).map_err(|cause| raise(cause.into()))
+        postcard::from_bytes(state).map(Self).map_err(|cause| raise(prwb::Error::from(cause)))
     }
 
     fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
-        Ok((postcard::to_stdvec(&self.0).map_err(|cause| raise(cause.into()))?,))
+        Ok((postcard::to_stdvec(&self.0).map_err(|cause| raise(prwb::Error::from(cause)))?,))
     }
 
     fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -130,7 +130,7 @@ fn curves<'py>(
 fn reference(saved: &SavedModel) -> PyResult<&Reference> {
     match &saved.0.model {
         Fitted::Barycenter(reference) => Ok(reference),
-        _ => Err(raise(Error::Invalid("the model is not a barycenter".into()))),
+        _ => Err(raise(prwb_io::invalid("the model is not a barycenter"))),
     }
 }
 

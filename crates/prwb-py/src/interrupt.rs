@@ -24,10 +24,10 @@ impl Observer for Flag {
 
 /// Runs `work` in the pool for `threads`. Python handles signals only on its main thread, so the
 /// calling thread stays free to ask for them.
-pub fn interruptible<T: Send>(
+pub fn interruptible<T: Send, E: Into<prwb_io::Error> + Send>(
     py: Python<'_>,
     threads: Option<usize>,
-    work: impl FnOnce(&dyn Observer) -> prwb::Result<T> + Send,
+    work: impl FnOnce(&dyn Observer) -> Result<T, E> + Send,
 ) -> PyResult<T> {
     let pool = prwb::runtime::pool(threads).map_err(raise)?;
     py.detach(|| {

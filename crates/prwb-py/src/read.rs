@@ -45,6 +45,6 @@ pub fn read<'py>(
         names: data.names,
         columns: data.has_header.then_some(data.columns),
         labels: data.labels,
-        notes: data.notes,
+        notes: data.notes.iter().map(|note| note.worded(convert::spell)).collect(),
     })
 }

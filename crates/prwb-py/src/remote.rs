@@ -20,11 +20,11 @@ pub enum Clouds<'py> {
 
 impl Clouds<'_> {
     /// Runs `work` on the measures, as [`interruptible`] does.
-    pub fn run<T: Send>(
+    pub fn run<T: Send, E: Into<prwb_io::Error> + Send>(
         &self,
         py: Python<'_>,
         threads: Option<usize>,
-        work: impl FnOnce(&Measures<'_>, &dyn Observer) -> prwb::Result<T> + Send,
+        work: impl FnOnce(&Measures<'_>, &dyn Observer) -> Result<T, E> + Send,
     ) -> PyResult<T> {
         let run = |measures: prwb::Result<Measures<'_>>| {
             let measures = measures.map_err(raise)?;

@@ -1,10 +1,10 @@
 //! Reports, as the text of their pages.
 
 use numpy::PyReadonlyArray2;
+use prwb::Measures;
 use prwb::cluster::{Candidate, Clustering};
 use prwb::distance::Distance;
 use prwb::infer::Curves;
-use prwb::{Error, Measures};
 use prwb_io::report::{self, Naming};
 use prwb_io::wording::counted;
 use prwb_io::{Summary, describe, summary};
@@ -44,7 +44,7 @@ fn barycenter_report(
             summary.review(review, result.cost, naming.names);
             report::add_review(&mut panels, review, naming, measures.sizes());
         }
-        Ok(report::page(&summary, &panels))
+        prwb::Result::Ok(report::page(&summary, &panels))
     })
 }
 
@@ -64,7 +64,7 @@ fn distance_report(
     let naming = names.naming();
     clouds.run(py, None, |measures, observer| {
         let (Some(last), Some([x, y])) = (results.last(), measures.local()) else {
-            return Err(Error::Invalid("there is no distance to report".into()));
+            prwb_io::refuse!("there is no distance to report");
         };
         let mut panels = report::distance(last, [x, y], naming, observer)?;
         if !dims.is_empty() {
@@ -141,7 +141,10 @@ fn cluster_report(
         let texts = words.map(|(texts, _)| texts.iter().map(String::as_str).collect());
         let clusters = report::Clusters { fit, candidates, descriptions, naming, texts };
         let panels = report::clusters(&clusters, measures, observer)?;
-        Ok(report::page(&cluster_summary(fit, measures, naming, words.is_some()), &panels))
+        Ok::<_, prwb_io::Error>(report::page(
+            &cluster_summary(fit, measures, naming, words.is_some()),
+            &panels,
+        ))
     })
 }
 

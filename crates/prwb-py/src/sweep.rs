@@ -1,7 +1,6 @@
 //! One sweep alone, for the benchmarks.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-use prwb::Error;
 use prwb::barycenter::Options;
 use prwb::kernel::{Kernel, Precision, Request};
 use pyo3::prelude::*;
@@ -25,9 +24,7 @@ pub fn sweep<'py>(
     let fits = rows.cols() == columns.cols() && potential.len() == columns.rows();
     let Some(reg) = options.reg.filter(|&reg| reg > 0.0 && fits && !columns.data().is_empty())
     else {
-        return Err(raise(Error::Invalid(
-            "a sweep needs matching shapes and a positive reg".into(),
-        )));
+        return Err(raise(prwb_io::invalid("a sweep needs matching shapes and a positive reg")));
     };
     let mass = &vec![1.0 / rows.rows() as f64; rows.rows()];
     let request = Request { rows, mass, potential, row_moment: true, carry: Some(rows) };

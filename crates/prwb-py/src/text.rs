@@ -112,7 +112,7 @@ impl Vocabulary {
             let labels: Vec<usize> = documents.kept.iter().map(|&at| labels[at]).collect();
             let zeros = vec![0.0; labels.len()];
             let assignment = Assignment { labels, distances: zeros.clone(), margins: zeros };
-            Ok(describe::by_words(&assignment, count, &documents, &self.0))
+            Ok::<_, prwb_io::Error>(describe::by_words(&assignment, count, &documents, &self.0))
         })?;
         Ok(described.into_iter().map(|d| d.top.into_iter().map(|f| f.name).collect()).collect())
     }

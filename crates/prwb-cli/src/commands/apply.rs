@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use prwb::cluster::{Assignment, Model};
 use prwb::infer::Reference;
-use prwb::{Error, Measures, Observer, Result};
+use prwb::{Measures, Observer};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{is_text_file, read_texts};
 use prwb_io::wording::{counted, rounded, shown};
-use prwb_io::{Summary, report, summary};
+use prwb_io::{Result, Summary, invalid, report, summary};
 
+use crate::console;
 use crate::input::InputArgs;
 use crate::items::{CLUSTERS_FILE, Items, LABELS_FILE, check_text_options};
 use crate::options::{Outcome, RunArgs};
@@ -46,7 +47,7 @@ impl Args {
             let items = self.read(preprocessing, observer)?;
             match model {
                 Fitted::Clusters(_) if self.reference.is_used() => {
-                    Err(Error::Invalid("--align and --sample need a barycenter".into()))
+                    Err(invalid("--align and --sample need a barycenter"))
                 }
                 Fitted::Clusters(model) => self.assign(&model, &items, observer),
                 Fitted::Barycenter(reference) => self.score(&reference, &items, observer),
@@ -59,7 +60,7 @@ impl Args {
         let (inputs, given) = (&self.input.inputs, self.input.options());
         let Some(vocabulary) = steps.vocabulary else {
             if self.text.is_some() {
-                return Err(Error::Invalid("--text needs a model of documents".into()));
+                return Err(invalid("--text needs a model of documents"));
             }
             return Ok(Items::Clouds(prwb_io::read(inputs, &steps.complete(given)?, observer)?));
         };
@@ -79,13 +80,13 @@ impl Args {
         observer: &dyn Observer,
     ) -> Result<Outcome> {
         let Items::Clouds(data) = items else {
-            return Err(Error::Invalid("a barycenter scores point clouds, not documents".into()));
+            return Err(invalid("a barycenter scores point clouds, not documents"));
         };
         let inputs = [items.paths(), std::slice::from_ref(&self.model)].concat();
         let mut files = self.run.folder(&inputs, &[SCORES_FILE, ALIGNED_FILE, SAMPLE_FILE])?;
         let (scores, sizes) = (reference.score(&data.measures, observer)?, data.sizes());
         let mut summary = summary::scores(&scores, &data.names, &sizes, &data.columns);
-        summary.notes.extend_from_slice(&data.notes);
+        summary.notes.extend(console::notes(&data.notes));
         let mut panels = Vec::new();
         if let Some(files) = &mut files {
             write_scores(files, &scores, data)?;

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use prwb::barycenter::{Inputs, Options, Support};
 use prwb::distance::Distance;
 use prwb::infer::{Problem, Reference, Review, Study};
-use prwb::{Barycenter, Dim, Error, Matrix, Measures, Observer, Result};
+use prwb::{Barycenter, Dim, Matrix, Measures, Observer};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
-use prwb_io::{DataSet, OutputFolder, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
 
 use super::cluster::MODEL_FILE;
+use crate::console;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs, SolverArgs, SweepArgs};
 use crate::review::{
@@ -162,7 +163,7 @@ impl Args {
         let Some(path) = &self.support else { return Ok((Support::Auto, None)) };
         if let Some(count) = path.to_str().and_then(|text| text.parse().ok()) {
             if self.support_mass.is_some() {
-                return Err(Error::Invalid("--support-mass needs a file for --support".into()));
+                return Err(invalid("--support-mass needs a file for --support"));
             }
             return Ok((Support::Free(count), None));
         }
@@ -181,7 +182,7 @@ pub fn outcome(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let mut summary = summary::barycenter(result, &data.names, &data.sizes(), &data.columns);
-    summary.notes.extend_from_slice(&data.notes);
+    summary.notes.extend(console::notes(&data.notes));
     let mut panels = Vec::new();
     if let Some(files) = &mut files {
         write(files, result, data)?;

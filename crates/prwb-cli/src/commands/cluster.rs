@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use prwb::cluster::{self, Candidate, Clustering, Model, Options};
-use prwb::{Dim, Error, Matrix, Measures, Observer, Result};
+use prwb::{Dim, Matrix, Measures, Observer};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{TextOptions, Vectorizer, holds_prose, read_texts, read_vectors};
 use prwb_io::wording::counted;
-use prwb_io::{OutputFolder, Summary, summary};
+use prwb_io::{Error, OutputFolder, Result, Summary, invalid, message, summary};
 use serde_json::{Value, json};
 
 use crate::input::InputArgs;
@@ -176,11 +176,11 @@ impl Args {
             let mut values = for_text.as_object().into_iter().flat_map(|fields| fields.values());
             if text.vectors.is_some() || values.any(|value| !value.is_null()) {
                 let advice = "options for documents need --text COLUMN, or a folder of texts";
-                return Err(Error::Invalid(advice.into()));
+                return Err(invalid(advice));
             }
             return self.input.read(observer).map(Items::Clouds).map_err(|error| match error {
-                Error::Invalid(message) if message.ends_with("no column holds numbers") => {
-                    Error::Invalid(format!("{message}; for documents, give --text COLUMN"))
+                Error::NoNumbers(cause) => {
+                    Error::NoNumbers(message![cause, "; for documents, give --text COLUMN"])
                 }
                 other => other,
             });

@@ -1,11 +1,12 @@
 //! `prwb compare`
 
 use prwb::infer::{CompareOptions, Comparison, compare};
-use prwb::{Dim, Error, Measures, Observer, Result};
+use prwb::{Dim, Measures, Observer};
 use prwb_io::wording::{listed, shown};
-use prwb_io::{DataSet, OutputFolder, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
 
+use crate::console;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs};
 use crate::tables::{self, BASIS_FILE};
@@ -61,7 +62,7 @@ impl Args {
         let result = compare(&data.measures, &labels, &options, observer)?;
 
         let mut summary = summary::comparison(&result, &data.sizes(), &data.columns);
-        summary.notes.extend_from_slice(&data.notes);
+        summary.notes.extend(console::notes(&data.notes));
         summary.notes.extend(self.scaling.hint(&data, observer)?);
         let mut panels = Vec::new();
         if let Some(files) = &mut files {
@@ -83,13 +84,13 @@ impl Args {
         if let Some(unknown) = self.only.iter().find(|name| !labels.contains(name)) {
             let known = Vec::from_iter(std::collections::BTreeSet::from_iter(&labels));
             let (unknown, known) = (shown(unknown), listed(&known));
-            return Err(Error::Invalid(format!("--only: \"{unknown}\" is not among {known}")));
+            return Err(invalid(format!("--only: \"{unknown}\" is not among {known}")));
         }
         let kept: Vec<bool> =
             labels.iter().map(|label| self.only.is_empty() || self.only.contains(label)).collect();
         if data.labels.is_none() && kept.iter().filter(|&&kept| kept).count() > MOST_UNLABELLED {
             let advice = "give --label or --label-file to put the measures into groups";
-            return Err(Error::Invalid(format!(
+            return Err(invalid(format!(
                 "there are over {MOST_UNLABELLED} measures and no groups; {advice}"
             )));
         }

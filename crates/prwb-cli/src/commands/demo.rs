@@ -2,8 +2,8 @@
 
 use clap::value_parser;
 use prwb::barycenter::{Inputs, Options};
-use prwb::{Matrix, Measure, Measures, Observer, Result, manifold, moments, random};
-use prwb_io::{DataSet, summary};
+use prwb::{Matrix, Measure, Measures, Observer, manifold, moments, random};
+use prwb_io::{DataSet, Result, summary};
 
 use super::barycenter::{FILES, outcome};
 use crate::options::{self, Outcome, RunArgs};
@@ -106,7 +106,7 @@ impl Args {
             Measure::owned(points.times_t(&rotation))
         };
         let data = DataSet {
-            measures: (0..CLOUDS).map(cloud).collect::<Result<_>>()?,
+            measures: (0..CLOUDS).map(cloud).collect::<prwb::Result<_>>()?,
             names: ('A'..).take(CLOUDS).map(String::from).collect(),
             columns: summary::default_columns(COLUMNS),
             has_header: true,

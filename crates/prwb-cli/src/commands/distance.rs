@@ -3,11 +3,12 @@
 use prwb::barycenter::Options;
 use prwb::distance::{self, Distance};
 use prwb::infer::{Problem, Review, Study};
-use prwb::{Dim, Error, Matrix, Measure, Measures, Observer, Result};
+use prwb::{Dim, Matrix, Measure, Measures, Observer};
 use prwb_io::wording::counted;
-use prwb_io::{DataSet, OutputFolder, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
 
+use crate::console;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs, SolverArgs, SweepArgs};
 use crate::review::{CHANCE_FILE, SHARES_FILE};
@@ -76,10 +77,10 @@ impl Args {
         let options = self.sweep.apply(options, &mut data)?;
         let mut outcome = match (data.measures.as_slice(), dims) {
             ([x, y], _) => self.of_two([x, y], dims, &data, &options, observer),
-            ([_], _) => Err(Error::Invalid(
-                "the input is one measure; give two files, or split a table with --group".into(),
+            ([_], _) => Err(invalid(
+                "the input is one measure; give two files, or split a table with --group",
             )),
-            (all, Some(_)) => Err(Error::Invalid(format!(
+            (all, Some(_)) => Err(invalid(format!(
                 "several values of --dim need exactly two measures, but there are {}",
                 all.len()
             ))),
@@ -89,7 +90,7 @@ impl Args {
         outcome.json["sizes"] = json!(data.sizes());
         outcome.json["columns"] = json!(data.columns);
         outcome.json["skipped_columns"] = json!(data.skipped_columns);
-        outcome.summary.notes.extend_from_slice(&data.notes);
+        outcome.summary.notes.extend(console::notes(&data.notes));
         outcome.summary.notes.extend(self.scaling.hint(&data, observer)?);
         Ok(outcome)
     }

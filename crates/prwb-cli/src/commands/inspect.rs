@@ -1,11 +1,12 @@
 //! `prwb inspect`
 
 use prwb::moments::Spread;
-use prwb::{Measures, Observer, Result};
+use prwb::{Measures, Observer};
 use prwb_io::wording::{listed, rounded, shown};
-use prwb_io::{Summary, summary};
+use prwb_io::{Result, Summary, summary};
 use serde_json::json;
 
+use crate::console;
 use crate::input::InputArgs;
 use crate::options::{Outcome, RunArgs};
 
@@ -48,7 +49,7 @@ impl Args {
         {
             summary.fact(shown(name), format!("{} ± {}", rounded(*mean), rounded(*deviation)));
         }
-        summary.notes.clone_from(&data.notes);
+        summary.notes.extend(console::notes(&data.notes));
         summary.notes.extend(summary::scale_hint(&spread.pooled, &data.columns, "--standardize"));
         if let Some(files) = &mut files {
             files.matrix(MEANS_FILE, "name", &data.names, &data.columns, &spread.means)?;

@@ -10,7 +10,7 @@ mod distance;
 mod inspect;
 
 use clap::Subcommand;
-use prwb::Result;
+use prwb_io::Result;
 
 #[derive(Subcommand)]
 pub enum Command {

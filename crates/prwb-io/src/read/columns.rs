@@ -3,13 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use prwb::Result;
-
 use super::sheet::Cloud;
 use super::{ReadOptions, Remarks};
-use crate::invalid;
 use crate::summary::default_columns;
 use crate::wording::{counted, listed, shown};
+use crate::{Result, invalid, option};
 
 /// The distinct names of a file's columns.
 #[derive(Clone, Debug, PartialEq)]
@@ -145,7 +143,7 @@ impl Columns {
             remarks.skip_columns(self.at(&skipped).names, "of bookkeeping");
         }
         if coordinates.is_empty() {
-            refuse!("no column is left for the coordinates; name them with --columns");
+            refuse!(["no column is left for the coordinates; name them with ", option("columns")]);
         }
         Ok(Selection { coordinates, mass, group, label })
     }
@@ -155,18 +153,20 @@ impl Columns {
         let exact: HashMap<&String, usize> = self.names.iter().zip(0..).collect();
         let mut unused = vec![true; self.names.len()];
         let mut order = Vec::new();
-        const ADVICE: &str = "choose the same columns for all with --columns";
+        let advice = message!["; choose the same columns for all with ", option("columns")];
         for name in &wanted.names {
             match exact.get(name).copied().or_else(|| self.by_name(name)) {
                 Some(j) if std::mem::take(&mut unused[j]) => order.push(j),
-                _ => refuse!(
-                    "no column of numbers is named \"{}\", as in {other}; {ADVICE}",
-                    shown(name)
-                ),
+                _ => refuse!([
+                    "no column of numbers is named \"",
+                    shown(name),
+                    "\", as in {other}",
+                    advice
+                ]),
             }
         }
         if let Some(extra) = unused.iter().position(|&unused| unused) {
-            refuse!("column \"{}\" is not in {other}; {ADVICE}", shown(&self.names[extra]));
+            refuse!(["column \"", shown(&self.names[extra]), "\" is not in {other}", advice]);
         }
         Ok(order)
     }

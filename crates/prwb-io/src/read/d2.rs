@@ -3,28 +3,29 @@
 
 use std::io::Read;
 
-use prwb::Result;
-
 use super::columns::Columns;
 use super::sheet::Sheet;
 use super::source::{self, Stream};
 use super::{ReadOptions, Remarks};
 use crate::wording::{counted, shown};
+use crate::{Result, option};
 
 /// Reads one phase of every object. Objects are named by their number, from 1.
 pub(super) fn read(stream: Stream, options: &ReadOptions) -> Result<Vec<Sheet>> {
     let (phases, phase) = match (options.phases, options.phase) {
         (Some(1), None) => (1, 1),
         (Some(phases), Some(phase)) if (1..=phases).contains(&phase) => (phases, phase),
-        (Some(0), _) => refuse!("--phases must be at least 1"),
-        (Some(phases), _) => refuse!("choose a phase from 1 to {phases} with --phase"),
-        (None, _) => refuse!(
-            "a .d2 file does not say how many phases an object has; \
-             give that with --phases, and the one to read with --phase"
-        ),
+        (Some(0), _) => refuse!([option("phases"), " must be at least 1"]),
+        (Some(phases), _) => refuse!(["choose a phase from 1 to {phases} with ", option("phase")]),
+        (None, _) => refuse!([
+            "a .d2 file does not say how many phases an object has; give that with ",
+            option("phases"),
+            ", and the one to read with ",
+            option("phase")
+        ]),
     };
     if options.mass.is_some() {
-        refuse!("--mass does not apply: a .d2 file gives its own masses");
+        refuse!([option("mass"), " does not apply: a .d2 file gives its own masses"]);
     }
     let mut text = Vec::new();
     source::decoded(stream, options)?.read_to_end(&mut text).map_err(source::unreadable)?;

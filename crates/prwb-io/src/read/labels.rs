@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use prwb::Result;
-
 use super::columns::Columns;
 use super::{ReadOptions, source, table};
 use crate::wording::{counted, shown};
+use crate::{Result, option};
 
 /// The class of each of `names`, from a table of names and classes, or from a list of classes in
 /// the order of `names`. A name in the table may have its file's folder and extension.
@@ -60,7 +59,7 @@ fn by_name(
     let rest = (0..columns.names.len()).filter(|&j| j != id && !rows[0][j].is_empty());
     let label = match (label, rest.collect::<Vec<_>>().as_slice()) {
         (Some(label), _) | (None, &[label]) => label,
-        _ => refuse!("name its column of classes with --label"),
+        _ => refuse!(["name its column of classes with ", option("label")]),
     };
 
     let mut labels: Vec<Option<&String>> = vec![None; names.len()];

@@ -18,10 +18,11 @@ mod table;
 mod tests;
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use prwb::{Measure, Observer, Progress, Result};
+use prwb::{Measure, Observer, Progress};
 use rayon::prelude::*;
 
 pub use labels::read_labels;
@@ -30,6 +31,7 @@ pub use source::{files_in, open, open_text};
 pub use table::{TextTable, read_text_table};
 
 use crate::wording::{counted, listed, shown};
+use crate::{Message, Result, Setting, option_as};
 use sheet::{Cloud, Sheet};
 use source::Format;
 
@@ -47,7 +49,7 @@ pub struct DataSet {
     /// The known class of each measure.
     pub labels: Option<Vec<String>>,
     /// Sentences for the user on what was skipped, dropped or assumed.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// The columns that were left out without the user's asking. The notes name them too.
     pub skipped_columns: Vec<String>,
     /// Every file that was read, the label file included.
@@ -70,7 +72,7 @@ struct Contents {
 /// What the user should be told about a file.
 #[derive(Default)]
 struct Remarks {
-    notes: Vec<String>,
+    notes: Vec<Message>,
     skipped_columns: Vec<String>,
     dropped_rows: usize,
 }
@@ -79,7 +81,7 @@ impl Remarks {
     fn skip_columns(&mut self, names: Vec<String>, reason: &str) {
         if !names.is_empty() {
             let count = counted(names.len(), "column");
-            self.notes.push(format!("Skipped {count} {reason}: {}.", listed(&names)));
+            self.notes.push(message!["Skipped {count} {reason}: ", listed(&names), "."]);
             self.skipped_columns.extend(names);
         }
     }
@@ -97,7 +99,7 @@ pub fn read(inputs: &[PathBuf], options: &ReadOptions, observer: &dyn Observer) 
     notes.extend(distinct(files.iter().flat_map(|file| &file.remarks.notes)));
     let dropped = files.iter().map(|file| file.remarks.dropped_rows).sum();
     if dropped > 0 {
-        notes.push(format!("Dropped {} with missing values.", counted(dropped, "row")));
+        notes.push(message!["Dropped ", counted(dropped, "row"), " with missing values."]);
     }
 
     let mut clouds = name_clouds(files, &paths);
@@ -141,7 +143,7 @@ fn read_file(path: &Path, options: &ReadOptions, observer: &dyn Observer) -> Res
     observer.check()?;
     let (format, source) = source::identify(path, options)?;
     if options.compensate && format != Format::Fcs {
-        refuse!("--compensate needs an FCS file");
+        refuse!([option_as("compensate", Setting::On), " needs an FCS file"]);
     }
     let mut remarks = Remarks::default();
     let sheets: Vec<Sheet> = match format {
@@ -159,7 +161,7 @@ fn read_file(path: &Path, options: &ReadOptions, observer: &dyn Observer) -> Res
     Ok(Contents { clouds, remarks })
 }
 
-fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+fn distinct<'a, T: Clone + Eq + Hash + 'a>(texts: impl Iterator<Item = &'a T>) -> Vec<T> {
     let mut seen = HashSet::new();
     texts.filter(|text| seen.insert(*text)).cloned().collect()
 }
@@ -186,7 +188,7 @@ fn name_clouds(files: Vec<Contents>, paths: &[PathBuf]) -> Vec<Cloud> {
     clouds.zip(names).map(|(cloud, name)| Cloud { name, ..cloud }).collect()
 }
 
-fn leave_out_small(clouds: &mut Vec<Cloud>, least: usize, notes: &mut Vec<String>) -> Result<()> {
+fn leave_out_small(clouds: &mut Vec<Cloud>, least: usize, notes: &mut Vec<Message>) -> Result<()> {
     let Some(largest) = clouds.iter().max_by_key(|cloud| cloud.len) else {
         refuse!("the input holds no measure");
     };
@@ -195,14 +197,15 @@ fn leave_out_small(clouds: &mut Vec<Cloud>, least: usize, notes: &mut Vec<String
     }
     if largest.len < least {
         let (name, size) = (shown(&largest.name), counted(largest.len, "point"));
-        refuse!("--min-points {least} leaves no measure: the largest, {name}, has {size}");
+        let option = option_as("min_points", Setting::Count(least));
+        refuse!([option, " leaves no measure: the largest, {name}, has {size}"]);
     }
     let small = clouds.extract_if(.., |cloud| cloud.len < least.max(1));
     let names: Vec<String> = small.map(|cloud| cloud.name).collect();
     if !names.is_empty() {
         let count = counted(names.len(), "measure");
         let size = if least > 1 { format!("fewer than {least}") } else { "no".into() };
-        notes.push(format!("Left out {count} with {size} points: {}.", listed(&names)));
+        notes.push(message!["Left out {count} with {size} points: ", listed(&names), "."]);
     }
     Ok(())
 }

@@ -3,15 +3,14 @@
 use std::io::{self, Cursor, Read};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
-use prwb::Result;
 
 use super::columns::Columns;
 use super::numbers::Numbers;
 use super::sheet::Sheet;
 use super::source::unreadable;
 use super::{ReadOptions, Remarks};
-use crate::invalid;
 use crate::wording::{counted, listed, shown};
+use crate::{Error, Result, invalid};
 
 /// NumPy's own limit on a header's length.
 const MAX_HEADER: usize = 10_000;
@@ -40,7 +39,7 @@ pub(super) fn read_archive(
         let Some(name) = name.strip_suffix(".npy").map(str::to_owned) else {
             refuse!("the archive holds {}, which is no .npy array; unpack it", shown(&name));
         };
-        let in_array = |error: prwb::Error| error.at(format_args!("array {}", shown(&name)));
+        let in_array = |error: Error| error.at(format_args!("array {}", shown(&name)));
         let header = header(&mut member).map_err(in_array)?;
         match real_type(&header).filter(|_| !header.shape().is_empty()) {
             Some(kind) => {
@@ -55,7 +54,7 @@ pub(super) fn read_archive(
     }
     if !skipped.is_empty() {
         let count = counted(skipped.len(), "array");
-        remarks.notes.push(format!("Skipped {count} with no points: {}.", listed(&skipped)));
+        remarks.notes.push(message!["Skipped {count} with no points: ", listed(&skipped), "."]);
     }
     if arrays.len() > 1 {
         for (name, sheets) in &mut arrays {

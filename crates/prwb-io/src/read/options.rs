@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use prwb::Result;
 use serde::{Deserialize, Serialize};
+
+use crate::{Result, option};
 
 /// How to read files. A column is given by its name, or by its position counted from 1.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,16 +47,16 @@ pub struct ReadOptions {
 impl ReadOptions {
     pub(super) fn check(&self) -> Result<()> {
         if let Some(cofactor) = self.arcsinh.filter(|c| !(c.is_finite() && *c > 0.0)) {
-            refuse!("the cofactor of --arcsinh must be a positive number, but is {cofactor}");
+            refuse!([option("arcsinh"), " must be a positive number, but is {cofactor}"]);
         }
         if self.decimal.is_some_and(|mark| !matches!(mark, '.' | ',')) {
-            refuse!("--decimal must be '.' or ','");
+            refuse!([option("decimal"), " must be '.' or ','"]);
         }
         if self.separator.is_some_and(|mark| !" \t,;|:".contains(mark)) {
-            refuse!("--separator must be a space, a tab, or one of , ; | :");
+            refuse!([option("separator"), " must be a space, a tab, or one of , ; | :"]);
         }
         if self.columns.as_ref().is_some_and(Vec::is_empty) {
-            refuse!("--columns names no column");
+            refuse!([option("columns"), " names no column"]);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
-use prwb::{Observer, Result};
+use prwb::Observer;
 use rayon::prelude::*;
 
 use super::columns::Columns;
@@ -18,13 +18,13 @@ use super::numbers::Numbers;
 use super::sheet::{Keys, Lines, Sheet};
 use super::source::Source;
 use super::{ReadOptions, Remarks};
-use crate::invalid;
 use crate::wording::shown;
+use crate::{Error, Result, invalid};
 
 /// Rows are decoded in batches of this many, so that no column is held twice.
 const BATCH: usize = 8192;
 
-fn broken(cause: ParquetError) -> prwb::Error {
+fn broken(cause: ParquetError) -> Error {
     invalid(format!("the Parquet file is truncated or damaged: {cause}"))
 }
 
@@ -90,7 +90,7 @@ fn sheet(
         remarks.skip_columns(columns.at(&other.collect::<Vec<_>>()).names, "with no numbers");
     }
     if selection.coordinates.is_empty() {
-        refuse!("no column holds numbers");
+        return Err(Error::no_numbers());
     }
     let wanted = selection.numbers();
     let is_flag = |j: usize| kinds[j].physical_type() == Type::BOOLEAN;

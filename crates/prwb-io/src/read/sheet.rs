@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use prwb::{Layout, Measure, Result, Values};
+use prwb::{Layout, Measure, Values};
 
 use super::columns::{Columns, Selection};
 use super::numbers::Numbers;
 use super::{ReadOptions, Remarks, source};
 use crate::wording::shown;
+use crate::{Error, Result, Setting, option, option_as};
 
 /// A column of names, each stored once. The empty name is a missing value.
 #[derive(Debug, Default)]
@@ -119,7 +120,7 @@ impl Cloud {
             Some(mass) => measure.and_then(|measure| measure.with_mass(mass)),
             None => measure,
         };
-        measure.map_err(|error| error.at(&self.place))
+        Ok(measure.map_err(|error| error.at(&self.place))?)
     }
 }
 
@@ -149,8 +150,7 @@ impl Sheet {
         remarks: &mut Remarks,
     ) -> Result<Vec<Cloud>> {
         let name = self.name.clone();
-        let in_sheet =
-            |error: prwb::Error| if name.is_empty() { error } else { error.at(shown(&name)) };
+        let in_sheet = |error: Error| if name.is_empty() { error } else { error.at(shown(&name)) };
         let owners = self.owners(options).map_err(in_sheet)?;
         let labels = self.labels(&owners).map_err(in_sheet)?;
         let mut sizes = vec![0; labels.len() + 1];
@@ -194,7 +194,8 @@ impl Sheet {
 
     /// The group of each row. A row that is dropped gets the number of groups.
     fn owners(&mut self, options: &ReadOptions) -> Result<Vec<usize>> {
-        const ADVICE: &str = "--drop-missing leaves out such rows";
+        let advice =
+            message!["; ", option_as("drop_missing", Setting::On), " leaves out such rows"];
         let (width, nowhere) = (self.columns.names.len(), self.group_count());
         let rows = self.numbers.len() / width;
         if rows == 0 {
@@ -210,7 +211,7 @@ impl Sheet {
         for i in self.numbers.unusable_rows(width) {
             let is_blank = (0..width).all(|j| self.numbers.get(i * width + j).is_nan());
             if is_blank && width > 1 && !options.drop_missing {
-                refuse!("{}: the row holds no numbers; {ADVICE}", self.lines.place(i));
+                refuse!([self.lines.place(i), ": the row holds no numbers", advice]);
             }
             for j in 0..width {
                 let value = self.numbers.get(i * width + j);
@@ -218,7 +219,7 @@ impl Sheet {
                     refuse!("{}: the value is infinite", cell(i, j));
                 }
                 if value.is_nan() && !options.drop_missing {
-                    refuse!("{}: the value is missing or NaN; {ADVICE}", cell(i, j));
+                    refuse!([cell(i, j), ": the value is missing or NaN", advice]);
                 }
             }
             owners[i] = nowhere;
@@ -226,7 +227,7 @@ impl Sheet {
         if let Some(&blank) = self.group.as_ref().and_then(|keys| keys.known.get("")) {
             for (i, owner) in owners.iter_mut().enumerate().filter(|(_, id)| **id == blank) {
                 if !options.drop_missing {
-                    refuse!("{}: the group is missing; {ADVICE}", self.lines.place(i));
+                    refuse!([self.lines.place(i), ": the group is missing", advice]);
                 }
                 *owner = nowhere;
             }
@@ -248,10 +249,11 @@ impl Sheet {
             if keys.rows[earlier] != keys.rows[i] {
                 let [here, there] = [i, earlier].map(|i| self.lines.place(i));
                 let [this, that] = [i, earlier].map(|i| shown(keys.name(i)));
-                refuse!(
-                    "{here} has the label \"{this}\" and {there} has \"{that}\", in one measure; \
-                     --group names the column that tells the measures apart"
-                );
+                refuse!([
+                    "{here} has the label \"{this}\" and {there} has \"{that}\", in one measure; ",
+                    option("group"),
+                    " names the column that tells the measures apart"
+                ]);
             }
         }
         if let Some(i) = owners.iter().position(|&owner| first.get(owner) == Some(&None)) {

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use prwb::Result;
 
 use super::ReadOptions;
-use crate::invalid;
 use crate::wording::{counted, listed, shown};
+use crate::{Error, Message, Result, invalid};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -62,7 +61,7 @@ impl Source {
     }
 }
 
-pub(super) fn unreadable(cause: io::Error) -> prwb::Error {
+pub(super) fn unreadable(cause: io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::UnexpectedEof => invalid("the file is truncated"),
         _ => invalid(format!("cannot be read: {cause}")),
@@ -82,7 +81,7 @@ pub fn open_text(path: &Path, options: &ReadOptions) -> Result<Box<dyn Read + Se
 pub(super) fn decoded(stream: Stream, options: &ReadOptions) -> Result<Stream> {
     let find = |label: &String| {
         Encoding::for_label(label.as_bytes())
-            .ok_or_else(|| invalid(format!("--encoding {} is not known", shown(label))))
+            .ok_or_else(|| invalid(format!("the encoding \"{}\" is not known", shown(label))))
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.encoding(options.encoding.as_ref().map(find).transpose()?);
@@ -157,7 +156,7 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 pub(super) fn expand(
     inputs: &[PathBuf],
     label_file: Option<&Path>,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Message>,
 ) -> Result<Vec<PathBuf>> {
     if inputs.iter().filter(|path| is_stdin(path)).count() > 1 {
         refuse!("standard input can be read only once");
@@ -180,7 +179,7 @@ pub(super) fn expand(
 }
 
 /// The files of a folder's commonest format. The others tend to be notes and labels.
-fn commonest_kind(files: Vec<PathBuf>, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+fn commonest_kind(files: Vec<PathBuf>, notes: &mut Vec<Message>) -> Result<Vec<PathBuf>> {
     let count = |kind: &&str| files.iter().filter(|path| split_name(path).1 == *kind).count();
     let kind = EXTENSIONS.into_iter().min_by_key(|kind| Reverse(count(kind)));
     let Some(kind) = kind.filter(|kind| count(kind) > 0) else {
@@ -191,7 +190,7 @@ fn commonest_kind(files: Vec<PathBuf>, notes: &mut Vec<String>) -> Result<Vec<Pa
         let names: Vec<_> =
             others.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy())).collect();
         let count = counted(names.len(), "other file");
-        notes.push(format!("Read the .{kind} files, and skipped {count}: {}.", listed(&names)));
+        notes.push(message!["Read the .{kind} files, and skipped {count}: ", listed(&names), "."]);
     }
     Ok(kept)
 }

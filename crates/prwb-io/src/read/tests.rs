@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use prwb::{Result, Silent};
+use prwb::Silent;
 
 use super::{DataSet, ReadOptions, read, read_text_table};
+use crate::Result;
 
 fn saved<T>(bytes: &[u8], name: &str, reader: impl FnOnce(PathBuf) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use prwb::{Observer, Result};
+use prwb::Observer;
 use rayon::prelude::*;
 
 use crate::read::{files_in, open_text, read_labels, read_text_table};
 use crate::wording::{counted, listed};
-use crate::{ReadOptions, invalid};
+use crate::{Error, Message, ReadOptions, Result, invalid, option};
 
 /// The endings of the files that a folder stands for. A file with no ending counts too.
 const EXTENSIONS: [&str; 4] = ["txt", "text", "md", "rst"];
@@ -23,7 +23,7 @@ pub struct Texts {
     /// The known class of each text.
     pub labels: Option<Vec<String>>,
     /// Sentences for the user on what was skipped or assumed.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// Every file that was read, the label file included.
     pub paths: Vec<PathBuf>,
 }
@@ -86,10 +86,12 @@ fn from_tables(inputs: &[&Path], column: &str, options: &ReadOptions) -> Result<
     let mut all = Texts { labels: label.map(|_| Vec::new()), ..Texts::default() };
     for &path in inputs {
         if path.is_dir() {
-            refuse!(
-                "{}: --text COLUMN is for tables; a folder of texts needs no column",
-                path.display()
-            );
+            let path = path.display();
+            refuse!([
+                "{path}: ",
+                option("text"),
+                " is for tables; a folder of texts needs no column"
+            ]);
         }
         let mut table = read_text_table(path, options)?;
         let texts = table.column(column)?;
@@ -140,9 +142,15 @@ fn from_files(
     observer: &dyn Observer,
 ) -> Result<Texts> {
     if options.group.is_some() || (options.label.is_some() && options.label_file.is_none()) {
-        refuse!(
-            "text files have no columns for --group or --label; give classes with --label-file"
-        );
+        let [group, label, file] = ["group", "label", "label_file"].map(option);
+        refuse!([
+            "text files have no columns for ",
+            group,
+            " or ",
+            label,
+            "; give classes with ",
+            file
+        ]);
     }
     let (mut all, mut skipped) = (Texts::default(), Vec::new());
     for &input in inputs {
@@ -165,8 +173,8 @@ fn from_files(
         observer.check()?;
         let mut text = String::new();
         let read = open_text(path, options)?.read_to_string(&mut text);
-        let advice = |cause| format!("{}: {cause}; is --encoding needed?", path.display());
-        read.map(|_| text).map_err(|cause| invalid(advice(cause)))
+        let advice = |cause| message!["{cause}; is ", option("encoding"), " needed?"];
+        read.map(|_| text).map_err(|cause| Error::Invalid(advice(cause)).at(path.display()))
     };
     let texts: Vec<Result<String>> = all.paths.par_iter().map(read).collect();
     all.texts = texts.into_iter().collect::<Result<_>>()?;
@@ -175,7 +183,7 @@ fn from_files(
     if !skipped.is_empty() {
         let names: Vec<String> = skipped.iter().map(|path| path.display().to_string()).collect();
         let count = counted(names.len(), "file");
-        all.notes.push(format!("Skipped {count} not named as text: {}.", listed(&names)));
+        all.notes.push(message!["Skipped {count} not named as text: ", listed(&names), "."]);
     }
     let folder = |path: &PathBuf| Some(path.parent()?.file_name()?.to_string_lossy().into_owned());
     let folders: Option<Vec<String>> = all.paths.iter().map(folder).collect();

@@ -12,8 +12,10 @@ mod words;
 
 use std::collections::HashSet;
 
-use prwb::{Observer, Result};
+use prwb::Observer;
 use serde::{Deserialize, Serialize};
+
+use crate::Result;
 
 pub use files::{Texts, holds_prose, is_text_file, read_texts};
 pub use vectorizer::{Documents, Vectorizer};
@@ -86,7 +88,7 @@ impl TextOptions {
         if let Some(spread) = self.spread.filter(|spread| !(0.0..=1.0).contains(spread)) {
             refuse!("spread must be from 0 to 1, but is {spread}");
         }
-        Corpus::count(texts, &self.stop_words()?, observer)
+        Ok(Corpus::count(texts, &self.stop_words()?, observer)?)
     }
 
     fn stop_words(&self) -> Result<HashSet<String>> {

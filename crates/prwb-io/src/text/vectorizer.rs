@@ -7,7 +7,7 @@ use prwb::cluster::merge;
 use prwb::linalg::dot;
 use prwb::quantize::quantize;
 use prwb::random::rng;
-use prwb::{Layout, Matrix, Measure, Observer, Progress, Result, Values};
+use prwb::{Layout, Matrix, Measure, Observer, Progress, Values};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ use super::embed::Tables;
 use super::sparse::Sparse;
 use super::words::{Corpus, folded, frequencies, words};
 use super::{Embedding, TextOptions};
+use crate::Result;
 
 /// Merging is quadratic, so a document with more words than this is first reduced by k-means.
 pub(super) const MAX_MERGED: usize = 1024;
@@ -159,7 +160,7 @@ impl Vectorizer {
         points.scale(scale * self.spread);
         points.shift_rows(scale, &mean);
         let values = Values::F32(Cow::Owned(points.data().iter().map(|&x| x as f32).collect()));
-        Measure::new(values, mass.len(), self.dim, Layout::RowMajor)?.with_mass(&mass)
+        Ok(Measure::new(values, mass.len(), self.dim, Layout::RowMajor)?.with_mass(&mass)?)
     }
 }
 

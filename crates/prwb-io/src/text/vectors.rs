@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use prwb::{Matrix, Observer, Progress, Result};
+use prwb::{Matrix, Observer, Progress};
 
 use super::words::folded;
 use crate::wording::{counted, shown};
-use crate::{ReadOptions, invalid};
+use crate::{Error, ReadOptions, Result, invalid};
 
 const MAX_DIM: usize = 4096;
 /// No word or line is this long, so a file of another kind is refused without being read whole.
@@ -190,7 +190,7 @@ fn text_of(bytes: &[u8]) -> String {
     shown(&String::from_utf8_lossy(bytes))
 }
 
-fn unreadable(cause: io::Error) -> prwb::Error {
+fn unreadable(cause: io::Error) -> Error {
     invalid(format!("cannot be read: {cause}"))
 }
 

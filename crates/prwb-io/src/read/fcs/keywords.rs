@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 use std::str::FromStr;
 
-use prwb::Result;
-
-use crate::invalid;
 use crate::wording::shown;
+use crate::{Error, Result, invalid};
 
 const HEADER_LENGTH: usize = 58;
 
@@ -99,7 +97,7 @@ impl Keywords {
         self.optional(key)?.ok_or_else(|| invalid(format!("the keyword {key} is missing")))
     }
 
-    pub fn unusable(&self, key: &str) -> prwb::Error {
+    pub fn unusable(&self, key: &str) -> Error {
         let value = shown(self.text(key).unwrap_or_default());
         invalid(format!("the keyword {key} has the value \"{value}\", which cannot be read"))
     }

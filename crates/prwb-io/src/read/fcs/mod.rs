@@ -2,7 +2,7 @@
 
 mod keywords;
 
-use prwb::{Matrix, Result};
+use prwb::Matrix;
 use rayon::prelude::*;
 
 use super::columns::Columns;
@@ -10,6 +10,7 @@ use super::numbers::Numbers;
 use super::sheet::Sheet;
 use super::{ReadOptions, Remarks};
 use crate::wording::{counted, shown};
+use crate::{Result, Setting, option_as};
 use keywords::Keywords;
 
 /// Channels that describe the acquisition and not the cell, in lower case without punctuation.
@@ -137,9 +138,10 @@ impl Compensation {
     fn read(keywords: &Keywords, channels: &[Channel]) -> Result<Self> {
         let Some((key, text)) = SPILLOVER_KEYS.iter().find_map(|k| Some((k, keywords.text(k)?)))
         else {
-            refuse!(
-                "--compensate needs a spillover matrix, and the file has no $SPILLOVER or SPILL"
-            );
+            refuse!([
+                option_as("compensate", Setting::On),
+                " needs a spillover matrix, and the file has no $SPILLOVER or SPILL"
+            ]);
         };
         let fields: Vec<&str> = text.split(',').map(str::trim).collect();
         let size = fields[0].parse().ok().filter(|size| (1..=channels.len()).contains(size));
@@ -260,7 +262,12 @@ pub(super) fn read(file: &[u8], options: &ReadOptions, remarks: &mut Remarks) ->
     if options.compensate {
         events.compensation = Some(Compensation::read(&keywords, &channels)?);
     } else if SPILLOVER_KEYS.iter().any(|key| keywords.text(key).is_some()) {
-        remarks.notes.push("The spillover matrix was not applied; --compensate applies it.".into());
+        let option = option_as("compensate", Setting::On);
+        remarks.notes.push(message![
+            "The spillover matrix was not applied; ",
+            option,
+            " applies it."
+        ]);
     }
     if keywords.required::<usize>("$NEXTDATA").is_ok_and(|offset| offset > 0) {
         remarks.notes.push("Read only the first data set of each FCS file.".into());

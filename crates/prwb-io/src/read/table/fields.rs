@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use memchr::{memchr, memchr2, memrchr2};
-use prwb::Result;
 
 use crate::read::source::{Stream, unreadable};
+use crate::{Error, Result, invalid};
 
 /// The separator that stands for any run of spaces and tabs.
 pub(super) const BLANKS: u8 = b' ';
@@ -27,7 +27,11 @@ pub(super) type Field<'a> = Cow<'a, [u8]>;
 #[derive(Debug)]
 pub(super) struct OpenQuote;
 
-pub(super) const OPEN_QUOTE: &str = "a quote is never closed; is the file truncated?";
+impl From<OpenQuote> for Error {
+    fn from(_: OpenQuote) -> Self {
+        invalid("a quote is never closed; is the file truncated?")
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Cursor<'a> {
@@ -105,7 +109,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the next field, without its quotes and the spaces around it.
-    pub fn field(&mut self) -> std::result::Result<Field<'a>, OpenQuote> {
+    pub fn field(&mut self) -> Result<Field<'a>, OpenQuote> {
         self.skip_blanks();
         let quoted = match self.text.get(self.at) {
             Some(b'"') => Some(self.quoted()?),
@@ -125,7 +129,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn quoted(&mut self) -> std::result::Result<Field<'a>, OpenQuote> {
+    fn quoted(&mut self) -> Result<Field<'a>, OpenQuote> {
         let close = closing_quote(self.text, self.at).ok_or(OpenQuote)?;
         let inner = &self.text[self.at + 1..close];
         self.at = close + 1;
@@ -163,7 +167,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the fields of the next row.
-    pub fn row(&mut self) -> std::result::Result<Vec<Field<'a>>, OpenQuote> {
+    pub fn row(&mut self) -> Result<Vec<Field<'a>>, OpenQuote> {
         let mut fields = vec![self.field()?];
         while !self.row_ended {
             fields.push(self.field()?);

@@ -1,12 +1,11 @@
 //! Finds the header of a table of numbers, if it has one, below any title.
 
-use prwb::Result;
-
 use super::cell::{Cell, guess};
 use super::fields::BLANKS;
 use super::layout::{Layout, Row, Sample};
 use crate::read::{ReadOptions, Remarks};
 use crate::wording::counted;
+use crate::{Message, Result, Setting, option_as};
 
 /// What the later rows of the sample show about the table.
 struct Body {
@@ -123,13 +122,21 @@ fn check_title(sample: &Sample, title: &Row, data: &Row) -> Result<()> {
     if is_plain || title.line + 1 < data.line || title.is_comment() {
         return Ok(());
     }
-    refuse!(
-        "line {} has {}, but the rows below it have {}; if it is a title, give --header no, \
-         and if commas are decimal marks, give --separator ';'",
-        title.line,
-        counted(title.fields.len(), "field"),
-        sample.width
-    )
+    let (line, fields, width) = (title.line, counted(title.fields.len(), "field"), sample.width);
+    refuse!([
+        "line {line} has {fields}, but the rows below it have {width}; if it is a title, give ",
+        header(false),
+        ", and if commas are decimal marks, give ",
+        separator(";")
+    ])
+}
+
+fn header(is_present: bool) -> Message {
+    option_as("header", Setting::YesNo(is_present))
+}
+
+fn separator(mark: &str) -> Message {
+    option_as("separator", Setting::Text(mark.into()))
 }
 
 /// Refuses two nameless columns of whole numbers that look like one column with decimal commas.
@@ -142,11 +149,15 @@ fn check_decimal_commas(sample: &Sample, rows: &[Row]) -> Result<()> {
     // No program writes a whole number as -0 or 05.
     let is_odd = |row: &&Row| matches!(&row.fields[..], [whole, fraction] if whole == b"-0" || matches!(fraction[..], [b'0', _, ..]));
     match rows.iter().find(is_odd) {
-        Some(row) if sample.separator == b',' && rows.iter().all(could_be_one) => refuse!(
-            "line {} could be two numbers, or one with a decimal comma; \
-             give --separator , for two columns, or --separator ';' for one",
-            row.line
-        ),
+        Some(Row { line, .. }) if sample.separator == b',' && rows.iter().all(could_be_one) => {
+            refuse!([
+                "line {line} could be two numbers, or one with a decimal comma; give ",
+                separator(","),
+                " for two columns, or ",
+                separator(";"),
+                " for one"
+            ])
+        }
         _ => Ok(()),
     }
 }
@@ -191,11 +202,13 @@ fn is_header_of_numbers(
     let alone_rises = is_long && rises(row) && !below.iter().any(rises);
     let is_suspect = is_suspect || alone_rises;
     if is_suspect && !below.is_empty() && !below.iter().all(is_like_it) {
-        refuse!(
-            "line {} could be data, or numbers that name the columns; \
-             say which with --header no or --header yes",
-            row.line
-        );
+        let line = row.line;
+        refuse!([
+            "line {line} could be data, or numbers that name the columns; say which with ",
+            header(false),
+            " or ",
+            header(true)
+        ]);
     }
     if !words.is_empty() {
         remarks.notes.push("Found no header, and read the first row as data.".into());

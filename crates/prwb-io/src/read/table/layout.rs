@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use prwb::Result;
-
 use super::cell::{Cell, Notation, guess};
-use super::fields::{BLANKS, Blocks, Cursor, FENCE, Field, OPEN_QUOTE};
+use super::fields::{BLANKS, Blocks, Cursor, FENCE, Field, OpenQuote};
 use crate::read::{ReadOptions, Remarks};
 use crate::wording::{counted, shown};
+use crate::{Error, Result, Setting, option_as};
 
 /// The number of rows that are looked at.
 const SAMPLE: usize = 200;
@@ -96,7 +95,9 @@ impl Sample {
             };
             match (sample.rows.len(), sample.open_quote) {
                 (LEAST_SAMPLE.., _) => return Ok(sample),
-                (_, Some(line)) if whole => refuse!("line {line}: {OPEN_QUOTE}"),
+                (_, Some(line)) if whole => {
+                    return Err(Error::from(OpenQuote).at(format_args!("line {line}")));
+                }
                 (0, _) if whole => refuse!("the file is empty"),
                 _ if whole => return Ok(sample),
                 _ => {}
@@ -183,7 +184,7 @@ impl Sample {
 
     pub fn note_title(&self, rows: usize, remarks: &mut Remarks) {
         if rows > 0 {
-            remarks.notes.push(format!("Skipped {} above the table.", counted(rows, "line")));
+            remarks.notes.push(message!["Skipped ", counted(rows, "line"), " above the table."]);
         }
     }
 
@@ -227,15 +228,16 @@ impl Sample {
                 });
             }
         }
-        const ADVICE: &str = "give the decimal mark with --decimal . or --decimal ,";
+        let mark = |mark: &str| option_as("decimal", Setting::Text(mark.into()));
+        let advice = message!["give the decimal mark with ", mark("."), " or ", mark(",")];
         match (point, comma, either) {
             (Some(point), Some(comma), _) => {
-                refuse!("{point} and {comma} have different decimal marks; mend one, or {ADVICE}")
+                refuse!(["{point} and {comma} have different decimal marks; mend one, or ", advice])
             }
             (Some(_), None, _) => Ok(Notation::Point),
             (None, Some(_), _) => Ok(Notation::Comma),
             (None, None, Some(cell)) => {
-                refuse!("{cell} could have decimals or thousands; {ADVICE}")
+                refuse!(["{cell} could have decimals or thousands; ", advice])
             }
             (None, None, None) => Ok(Notation::Plain),
         }

@@ -7,7 +7,7 @@ mod layout;
 mod rows;
 mod text;
 
-use prwb::{Observer, Result};
+use prwb::Observer;
 use rayon::prelude::*;
 
 pub use text::{TextTable, read_text_table};
@@ -18,6 +18,7 @@ use super::sheet::Sheet;
 use super::source::{self, Stream};
 use super::{ReadOptions, Remarks};
 use crate::wording::shown;
+use crate::{Error, Result, option};
 use cell::{Cell, guess};
 use fields::Blocks;
 use layout::Sample;
@@ -65,14 +66,16 @@ fn parse_all(
     let mut next_batch = || -> Result<Vec<_>> {
         std::iter::from_fn(|| blocks.next(separator).transpose()).take(size).collect()
     };
-    let mut store = |parsed: Vec<std::result::Result<Rows, Fault>>| {
+    let mut store = |parsed: Vec<Result<Rows, Fault>>| {
         for block in parsed {
             match block {
                 Ok(block) => rows.append(block),
-                Err(Fault(line, message)) => refuse!("line {}: {message}", rows.next_line + line),
+                Err(Fault(line, error)) => {
+                    return Err(error.at(format_args!("line {}", rows.next_line + line)));
+                }
             }
         }
-        observer.check()
+        Ok(observer.check()?)
     };
     let (mut batch, mut parsed) = (next_batch()?, Vec::new());
     while !batch.is_empty() {
@@ -91,7 +94,7 @@ fn drop_totals(rows: &mut Rows, remarks: &mut Remarks) {
         return;
     }
     rows.count -= 1;
-    remarks.notes.push(format!("Skipped the last row, which is headed \"{last}\"."));
+    remarks.notes.push(message!("Skipped the last row, which is headed \"{last}\"."));
     rows.values.truncate(rows.count * rows.tallies.len());
     rows.group.truncate(rows.count);
     rows.label.truncate(rows.count);
@@ -117,21 +120,23 @@ fn sheet(
     };
     let (skipped, kept): (Vec<usize>, Vec<usize>) = (0..width).partition(holds_text);
     if skipped.len() == selection.coordinates.len() {
-        refuse!("no column holds numbers");
+        return Err(Error::no_numbers());
     }
     let words = kept.iter().filter_map(|&j| Some((rows.tallies[j].first_word.as_ref()?, j)));
     if let Some(((row, word), j)) = words.min_by_key(|((row, _), _)| *row) {
         let cells = &rows.values[row * width..][..width];
         let advice = match guess(word.as_bytes()) {
-            Cell::Number(_) => "; give the decimal mark with --decimal",
+            Cell::Number(_) => message!["; give the decimal mark with ", option("decimal")],
             _ if cells.iter().all(|x| x.is_nan()) => {
-                "; remove the row if it is a note or a second header"
+                "; remove the row if it is a note or a second header".into()
             }
-            _ if is_optional(j) => "; mend it, or leave out the column with --exclude",
-            _ => "",
+            _ if is_optional(j) => {
+                message!["; mend it, or leave out the column with ", option("exclude")]
+            }
+            _ => "".into(),
         };
         let (place, column, word) = (rows.lines.place(*row), shown(&columns.names[j]), shown(word));
-        refuse!("{place}, column \"{column}\": \"{word}\" is not a number{advice}");
+        refuse!(["{place}, column \"{column}\": \"{word}\" is not a number", advice]);
     }
     remarks.skip_columns(columns.at(&skipped).names, "of text or blanks");
 

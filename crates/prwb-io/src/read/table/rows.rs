@@ -1,19 +1,25 @@
 //! Parses blocks of rows into numbers and names, and joins the results.
 
 use super::cell::{Cell, Notation};
-use super::fields::{Cursor, OPEN_QUOTE};
+use super::fields::Cursor;
 use crate::read::columns::Selection;
 use crate::read::sheet::{Keys, Lines};
 use crate::wording::counted;
-
-pub(super) const NOT_UTF8: &str =
-    "the text is not UTF-8; save it so, or name its encoding, as in --encoding windows-1252";
+use crate::{Error, Result, Setting, invalid, option_as};
 
 /// What is wrong with a row, and its line.
-pub(super) struct Fault(pub usize, pub String);
+pub(super) struct Fault(pub usize, pub Error);
 
-pub(super) fn wrong_width(found: usize, width: usize) -> String {
-    format!("the row has {}, but the table has {width}", counted(found, "field"))
+pub(super) fn not_utf8() -> Error {
+    let example = option_as("encoding", Setting::Text("windows-1252".into()));
+    Error::Invalid(message![
+        "the text is not UTF-8; save it so, or name its encoding, as in ",
+        example
+    ])
+}
+
+pub(super) fn wrong_width(found: usize, width: usize) -> Error {
+    invalid(format!("the row has {}, but the table has {width}", counted(found, "field")))
 }
 
 /// What a column held besides finite numbers.
@@ -105,7 +111,7 @@ impl Parser {
             if cursor.skip_empty_row() {
                 continue;
             }
-            self.parse_row(&mut cursor, &mut rows).map_err(|message| Fault(line, message))?;
+            self.parse_row(&mut cursor, &mut rows).map_err(|error| Fault(line, error))?;
             rows.lines.note(rows.count, line);
             rows.count += 1;
             last_starts = [last_starts[1], Some(start)];
@@ -119,7 +125,7 @@ impl Parser {
         Ok(rows)
     }
 
-    fn parse_row(&self, cursor: &mut Cursor<'_>, rows: &mut Rows) -> Result<(), String> {
+    fn parse_row(&self, cursor: &mut Cursor<'_>, rows: &mut Rows) -> Result<()> {
         let start = rows.values.len();
         rows.values.resize(start + self.slots, f64::NAN);
         let values = &mut rows.values[start..];
@@ -134,10 +140,10 @@ impl Parser {
                 values[slot] = value;
                 continue;
             }
-            let field = cursor.field().map_err(|_| OPEN_QUOTE)?;
+            let field = cursor.field()?;
             for (wanted, keys) in [(role.group, &mut rows.group), (role.label, &mut rows.label)] {
                 if wanted {
-                    keys.push(std::str::from_utf8(&field).map_err(|_| NOT_UTF8)?);
+                    keys.push(std::str::from_utf8(&field).map_err(|_| not_utf8())?);
                 }
             }
             let Some(slot) = role.slot else { continue };
@@ -153,7 +159,7 @@ impl Parser {
             }
         }
         if !cursor.row_ended {
-            let extra = cursor.row().map_err(|_| OPEN_QUOTE)?;
+            let extra = cursor.row()?;
             if extra.iter().any(|field| !field.is_empty()) {
                 return Err(wrong_width(self.roles.len() + extra.len(), self.roles.len()));
             }

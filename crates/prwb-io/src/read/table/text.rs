@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use prwb::Result;
-
-use super::fields::{Blocks, Cursor, OPEN_QUOTE};
+use super::fields::{Blocks, Cursor};
 use super::layout::Sample;
-use super::rows::{NOT_UTF8, wrong_width};
-use crate::invalid;
+use super::rows::{not_utf8, wrong_width};
 use crate::read::columns::Columns;
 use crate::read::{ReadOptions, Remarks, source};
+use crate::{Error, Message, Result};
 
 /// Every cell of a table with a header.
 pub struct TextTable {
@@ -19,7 +17,7 @@ pub struct TextTable {
     pub(in crate::read) rows: Vec<Vec<String>>,
     title: String,
     /// Sentences for the user on what was skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 impl TextTable {
@@ -60,14 +58,14 @@ fn parse(mut blocks: Blocks, options: &ReadOptions, title: String) -> Result<Tex
                 continue;
             }
             let line = first_line + cursor.line;
-            let fault = |message: &str| invalid(format!("line {line}: {message}"));
-            let fields = cursor.row().map_err(|_| fault(OPEN_QUOTE))?;
+            let fault = |error: Error| error.at(format_args!("line {line}"));
+            let fields = cursor.row().map_err(|open| fault(open.into()))?;
             if fields.get(layout.width..).is_none_or(|rest| rest.iter().any(|f| !f.is_empty())) {
-                return Err(fault(&wrong_width(fields.len(), layout.width)));
+                return Err(fault(wrong_width(fields.len(), layout.width)));
             }
             let cells =
                 fields.into_iter().take(layout.width).map(|f| String::from_utf8(f.into_owned()));
-            rows.push(cells.collect::<std::result::Result<_, _>>().map_err(|_| fault(NOT_UTF8))?);
+            rows.push(cells.collect::<Result<_, _>>().map_err(|_| fault(not_utf8()))?);
         }
         first_line += cursor.line;
     }
