@@ -1,11 +1,13 @@
 """Distances against POT and OTT-JAX. A peer's time includes building its cost matrix."""
 
 import itertools
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import ot
 import pandas as pd
+from ot.dr import projection_robust_wasserstein
 
 import harness
 import prwb
@@ -33,9 +35,18 @@ def pot_exact(x, y):
     return ot.emd2(uniform(x), uniform(y), ot.dist(x, y), numItermax=10**9)
 
 
-def pot_projected(x, y, reg):
-    from ot.dr import projection_robust_wasserstein
+def pot_pairs(pairs):
+    return [pot_exact(x, y) for x, y in pairs]
 
+
+def pot_matrix(clouds, pool):
+    """POT's simplex has one thread, so the pairs are shared among a process for each core."""
+    pairs = list(itertools.combinations(clouds, 2))
+    batches = [pairs[start : start + 2000] for start in range(0, len(pairs), 2000)]
+    return np.concatenate(list(pool.map(pot_pairs, batches)))
+
+
+def pot_projected(x, y, reg):
     options = {"k": 2, "reg": reg, "stopThr": POT_THRESHOLD, "maxiter": 1000, "random_state": 0}
     plan, basis = projection_robust_wasserstein(x, y, uniform(x), uniform(y), POT_STEP, **options)
     return (plan * ot.dist(x @ basis, y @ basis)).sum()
@@ -105,13 +116,14 @@ def kidney(table, folder):
     points = rows.drop(columns=["sample", "status"]).to_numpy()
     clouds = [points[indices] for indices in rows.groupby("sample").indices.values()]
     upper = np.triu_indices(len(clouds), 1)
-    table.compare(
-        f"Exact, all pairs of {len(clouds)} kidney samples",
-        lambda: prwb.pairwise_distances(clouds, dim=None, reg=0)[upper] ** 2,
-        {"POT": lambda: [pot_exact(x, y) for x, y in itertools.combinations(clouds, 2)]},
-        tolerance=1e-9,
-        error=lambda ours, theirs: np.abs(ours / theirs - 1).max(),
-    )
+    with ProcessPoolExecutor() as pool:
+        table.compare(
+            f"Exact, all pairs of {len(clouds)} kidney samples",
+            lambda: prwb.pairwise_distances(clouds, dim=None, reg=0)[upper] ** 2,
+            {"POT": lambda: pot_matrix(clouds, pool)},
+            tolerance=1e-9,
+            error=lambda ours, theirs: np.abs(ours / theirs - 1).max(),
+        )
 
 
 def run():

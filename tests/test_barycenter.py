@@ -65,8 +65,7 @@ def test_the_papers_solvers_take_the_published_steps(solver):
             max_iter=7,
         )
     assert angle(r.basis, truth.basis) < 1e-3 < angle(r.basis, start)
-    _, _, _, plans = reference.evaluate(clouds, masses, WEIGHTS, support, r.basis, 1.0)
-    assert_allclose(r.plan(0).sum(1), plans[0].sum(1))
+    assert_allclose(r.mass, truth.mass, atol=1e-8)
 
 
 @pytest.mark.parametrize("support", [None, "fixed"])

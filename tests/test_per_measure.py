@@ -139,7 +139,9 @@ def test_limits_and_refusals():
     with pytest.warns(prwb.ConvergenceWarning):
         result = prwb.barycenter(clouds, subspace="per-measure", max_iter=2)
     assert not result.converged and result.mass.sum() == pytest.approx(1)
-    assert result.objective <= result.start_objective
+    moves = [(x[:, None] - result.support) @ basis for x, basis in zip(clouds, result.bases)]
+    costs = [(result.plan(index) * (move**2).sum(2)).sum() for index, move in enumerate(moves)]
+    assert result.objective == pytest.approx(np.mean(costs))
     with pytest.raises(ValueError, match="shared subspace"):
         result.upper_bound()
     with pytest.raises(ValueError, match="subspace"):

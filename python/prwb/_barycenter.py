@@ -42,8 +42,9 @@ class Barycenter(Reviewable):
         objective: `cost` plus the entropy term.
         reg: The regularisation that was used.
         converged: Whether `stop` is "converged" or "plateau".
-        stop: Why the solver stopped. "converged": every residual is under `tol`. "plateau": so is
-            all but the gradient, and no turn of the basis gained once free atoms had followed it.
+        stop: Why the solver stopped. "converged": the marginal error and the gradient are under
+            `tol`, and a moving support has settled. "plateau": the same but for the gradient; no
+            turn of the basis gained once free atoms had followed it.
             "stalled": rounding errors are larger than `tol`. Or "iteration-limit".
         iterations: The length of `history`.
         kernel: How the last sweep was computed: "dense" or "grid".
@@ -55,6 +56,23 @@ class Barycenter(Reviewable):
             problem, and the `objective` that the relaxed barycenter has with a basis per cloud.
     """
 
+    support: Array
+    mass: Array
+    cost: float
+    costs: Array
+    direction_costs: Array
+    objective: float
+    reg: float
+    converged: bool
+    stop: Literal["converged", "plateau", "stalled", "iteration-limit"]
+    iterations: int
+    kernel: Literal["dense", "grid"]
+    weights: Array
+    bases: Array | None = None
+    distances: Array | None = None
+    relaxed_objective: float | None = None
+    start_objective: float | None = None
+
     def __init__(
         self,
         solved: _core.Solved,
@@ -65,18 +83,10 @@ class Barycenter(Reviewable):
     ) -> None:
         self._solved, self._clouds, self._steps = solved, clouds, steps
         self._arrays, self._options = arrays, options
-        scalars = solved.scalars()
-        self.cost, self.objective, self.reg, self.iterations = scalars[:4]
-        self.converged, self.stop, self.kernel = scalars[4:]
-        self.support, self._basis = solved.matrices()
-        self.mass, self.costs, self.direction_costs, self.weights = solved.vectors()
         self.columns, self.names = clouds.columns, clouds.names
-        self.bases = self.distances = self.relaxed_objective = self.start_objective = None
-        if per_measure := solved.per_measure():
-            each, self.relaxed_objective, self.start_objective = per_measure
-            bases = (distance.fields()["basis"] for distance in each)
-            self.bases = np.array([self.basis if basis is None else basis for basis in bases])
-            self.distances = np.sqrt(self.costs)
+        fields = solved.fields()
+        self._basis: Array | None = fields.pop("basis")
+        vars(self).update(fields)
 
     @cached_property
     def basis(self) -> Array:
@@ -138,8 +148,7 @@ class Barycenter(Reviewable):
     @property
     def outlier_scores(self) -> Array | None:
         """Each cloud's cost, in standard deviations above that of drawn clouds of its size."""
-        scores = self._checks.get("outlier_scores")
-        return None if scores is None else np.array(scores)
+        return self._checks["outlier_scores"]  # type: ignore[no-any-return]
 
     def by_dim(self, dims: Iterable[int]) -> Curves:
         """The cost at each of `dims`, beside what chance and held-out points give."""
@@ -218,8 +227,8 @@ def barycenter(
         fix_basis: Holds that basis.
         standardize: Gives each column a pooled variance of one.
         whiten: Makes the pooled within-cloud covariance the identity.
-        tol: The bound on the marginal error, the relative gradient and the support's movement.
-            The default is 1e-4.
+        tol: The bound on the marginal error and on the relative gradient, 1e-4 by default. The
+            bound on the support's movement starts there, and eases to 2e-3.
         kernel: "grid" sweeps in time linear in the points, for `dim` up to 3, and "dense" visits
             every pair. "auto" takes the faster.
         max_iter: The most iterations of one start. The default is 20,000.
@@ -248,11 +257,11 @@ def barycenter(
         _atoms(support, move_support, data.columns),
         doubles(support_mass, "support_mass", 1),
         doubles(basis, "basis", 2),
+        subspace,
     )
     options = given(
         dim=dim_option(dim),
         reg=reg,
-        subspace=subspace,
         solver=solver,
         step=step,
         fix_basis=fix_basis,

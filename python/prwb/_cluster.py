@@ -146,13 +146,13 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
         self.distances_ = items.spread(found["distances"], np.nan)
         self.margins_ = items.spread(found["margins"], np.nan)
         self.cost_, self.inertia_ = found["cost"], found["cost"] * len(items.clouds.raw)
-        self.n_iter_, self.converged_ = found["iterations"], found["converged"]
+        self.n_iter_, self.converged_ = found["n_iter"], found["converged"]
         start = np.full(len(items.clouds.raw), -1)
         for item, label in found["start"]:
             start[item] = label
         self.start_labels_ = items.spread(start, -1)
         self.history_ = np.array([items.spread(labels, -1) for labels in found["history"]])
-        self.costs_, self.n_transports_ = np.array(found["costs"]), found["transports"]
+        self.costs_, self.n_transports_ = found["costs"], found["n_transports"]
         self.stability_ = {figures.pop("n_clusters"): figures for figures in found["candidates"]}
         if not self.converged_:
             message = f"the clusters had not settled after {self.n_iter_} rounds; raise max_iter"

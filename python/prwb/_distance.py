@@ -1,6 +1,5 @@
 """Wasserstein and projection robust Wasserstein distances."""
 
-import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ class Distance(Reviewable):
     """A distance, with its subspace and plan. After scaling, all of it is in the scaled units.
 
     Attributes:
-        cost: The squared distance.
+        distance, cost: The distance, and its square.
         kind: What `cost` is: the "exact" cost at `basis`, the cost of the "entropic" plan for a
             `reg` that was given, or a "debiased" estimate of the exact cost for large clouds.
         basis: (d, dim), with the direction of greatest cost first. None for no projection.
@@ -31,6 +30,7 @@ class Distance(Reviewable):
         columns: The names of the rows of `basis`, if the clouds had any.
     """
 
+    distance: float
     cost: float
     kind: Literal["exact", "entropic", "debiased"]
     basis: Array | None
@@ -45,7 +45,7 @@ class Distance(Reviewable):
     _given: tuple[Array | None, dict[str, Any]]
 
     def _summary(self, review: _core.Reviewed | None) -> str:
-        return self._coupling.summary(self._dim, self.columns, review)
+        return self._coupling.summary(self.columns, review)
 
     def _run_review(self) -> _core.Reviewed:
         basis, options = self._given
@@ -53,11 +53,6 @@ class Distance(Reviewable):
         return _core.review_distance(
             self._coupling, self._clouds.raw, basis, options | {"dim": dim}
         )
-
-    @property
-    def distance(self) -> float:
-        """The root of `cost`."""
-        return math.sqrt(self.cost)
 
     @cached_property
     def potentials(self) -> tuple[Array, Array]:
@@ -82,7 +77,7 @@ class Distance(Reviewable):
 
     def transform(self, points: Any) -> Array:
         """The coordinates of `points` in the subspace, after the same scaling as the clouds."""
-        return self._coupling.transform(as_cloud(points, None, "points", self.columns), self._dim)
+        return self._coupling.transform(as_cloud(points, None, "points", self.columns))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""
@@ -222,10 +217,10 @@ def pairwise_distances(
         columns = as_clouds(others, named, group, rows.columns).raw
     settings = given(reg=reg, **options) | {"dim": dim_option(dim)}
     basis = doubles(settings.pop("basis", None), "basis", 2)
-    distances, unconverged = _core.pairwise(rows.raw, columns, basis, settings)
-    if unconverged:
+    found = _core.pairwise(rows.raw, columns, basis, settings)
+    if unconverged := found["unconverged"]:
         _warn(f"{unconverged} of the distances", stacklevel=3)
-    return distances
+    return np.asarray(found["distances"])
 
 
 def _distances(

@@ -59,8 +59,9 @@ class Reference:
 
     def __init__(self, saved: _core.SavedModel, threads: int | None = None) -> None:
         self._saved, self._threads = saved, threads
-        parts = _core.reference_parts(saved)
-        self.support, self.mass, basis, self.cost, self.objective, self.reg, self.converged = parts
+        fields = _core.reference_fields(saved)
+        basis = fields.pop("basis")
+        vars(self).update(fields)
         self.basis: Array = np.eye(self.support.shape[1]) if basis is None else basis
         self.preprocessing_ = reading_options(saved)
         self.columns: list[str] | None = saved.preprocessing["columns"]

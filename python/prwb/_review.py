@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
-
 from prwb import _core
 from prwb._clouds import Array
 from prwb._report import Report
@@ -26,12 +24,7 @@ class Described:
     @classmethod
     def _of(cls: type[D], described: tuple[dict[str, Any], str, str], **more: Any) -> D:
         fields, summary, page = described
-        arrays = {
-            name: np.array(fields[name])
-            for name, kind in cls.__annotations__.items()
-            if kind in (Array, Array | None) and fields[name] is not None
-        }
-        return cls(summary, page, **(fields | arrays | more))
+        return cls(summary, page, **(fields | more))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""

@@ -26,7 +26,7 @@ pub fn print(text: &str) -> Result<()> {
 pub fn spell(name: &str, setting: &Setting) -> String {
     let flag = crate::options::flag(name);
     match setting {
-        Setting::Any | Setting::On => flag,
+        Setting::Any | Setting::Named | Setting::On => flag,
         Setting::YesNo(yes) => format!("{flag} {}", if *yes { "yes" } else { "no" }),
         Setting::Count(count) => format!("{flag} {count}"),
         Setting::Text(text) => format!("{flag} {}", shlex::try_quote(text).unwrap_or_default()),

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use prwb::cluster::{Assignment, Candidate, Clustering, adjusted_mutual_information};
-use prwb::{Measure, Measures, Observer};
+use prwb::{
+    Assignment, Candidate, Clustering, Measure, Measures, Observer, adjusted_mutual_information,
+};
 use prwb_io::describe::{self, Description};
 use prwb_io::report::{self, Naming, Panel};
 use prwb_io::text::{Documents, Texts, Vectorizer, folded};
 use prwb_io::wording::{counted, listed, shown};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
+use prwb_io::{View, view};
 use serde_json::{Value, json};
 
 pub const LABELS_FILE: &str = "labels.csv";
@@ -148,7 +150,7 @@ impl Items {
         clusters: &[Description],
         summary: &mut Summary,
         files: Option<&mut OutputFolder>,
-    ) -> Result<Value> {
+    ) -> Result<View> {
         let (names, labels) = (self.names(), self.spread(&assignment.labels));
         let (distances, margins) =
             (self.spread(&assignment.distances), self.spread(&assignment.margins));
@@ -208,22 +210,21 @@ impl Items {
             object["typical"] = json!(typical(cluster));
             object
         };
-        let mut json = json!({
-            "n_clusters": clusters.len(),
-            "n_items": names.len(),
-            "unassigned": wordless.len(),
-            "clusters": clusters.iter().map(cluster).collect::<Value>(),
-            "names": names,
-            "labels": numbers,
-            "distances": distances,
-            "margins": margins,
-        });
+        let mut view = view! { ;
+        n_clusters: clusters.len(),
+        n_items: names.len(),
+        unassigned: wordless.len(),
+        clusters: clusters.iter().map(cluster).collect::<Value>(),
+        names: names,
+        labels: numbers,
+        distances: distances,
+        margins: margins, };
         if let Some(ami) = self.ami(&assignment.labels) {
             summary.fact("AMI", format!("{ami:.3}"));
-            json["ami"] = ami.into();
+            view = view.and(view! { ; ami: ami });
             summary.notes.extend(self.classes().and_then(spelling_note));
         }
-        Ok(json)
+        Ok(view)
     }
 }
 

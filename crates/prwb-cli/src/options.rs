@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use prwb::barycenter::Options;
-use prwb::moments::Spread;
-use prwb::{Dim, Measures, Observer};
+use prwb::data::moments::Spread;
+use prwb::{Dim, Measures, Observer, Options};
 use prwb_io::report::{self, Panel};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
+use prwb_io::{View, view};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -126,8 +126,10 @@ impl SweepArgs {
     pub fn apply(&self, options: Options, data: &mut DataSet) -> Result<Options> {
         data.paths.extend(self.basis.clone());
         let basis = self.basis.as_ref().map(|path| tables::read_basis(path, &data.columns));
-        let Options { kernel, .. } = settle([json!({ "kernel": self.kernel })])?;
-        Ok(Options { basis: basis.transpose()?, fix_basis: self.fix_basis, kernel, ..options })
+        let mut options = options.fix_basis(self.fix_basis);
+        (options.basis, options.kernel) =
+            (basis.transpose()?, settle::<Options>([json!({ "kernel": self.kernel })])?.kernel);
+        Ok(options)
     }
 }
 
@@ -148,8 +150,8 @@ pub struct RunArgs {
 /// What a command found.
 pub struct Outcome {
     pub summary: Summary,
-    /// An object under the Python names. The summary's notes are added to it.
-    pub json: Value,
+    /// The summary's notes are added to it.
+    pub view: View,
     /// The staged result files, if `--out` was given.
     pub files: Option<OutputFolder>,
     /// What the report shows under the summary. With no panels there is no report.
@@ -178,9 +180,9 @@ impl RunArgs {
         &self,
         work: impl FnOnce(&dyn Observer) -> Result<Outcome> + Send,
     ) -> Result<String> {
-        let outcome = prwb::runtime::with_threads(self.threads, || work(&Bar::new()))?;
-        let Outcome { mut summary, mut json, files, panels, warnings } = outcome;
-        json["notes"] = summary.notes.clone().into();
+        let outcome = prwb::exec::threads::with_threads(self.threads, || work(&Bar::new()))?;
+        let Outcome { mut summary, view, files, panels, warnings } = outcome;
+        let json = json!(view.and(view! { ; notes: summary.notes }));
         if let Some(mut files) = files {
             files.file(SUMMARY_FILE, |file| writeln!(file, "{json:#}"))?;
             if !panels.is_empty() {

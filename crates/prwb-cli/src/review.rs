@@ -2,9 +2,9 @@
 
 use clap::Args;
 use prwb::Observer;
-use prwb::infer::{Curves, Reference, Review, Score};
-use prwb_io::{DataSet, OutputFolder, Result, report, summary};
-use serde_json::{Value, json};
+use prwb::infer::{Curves, Diagnostics, Reference, Score};
+use prwb_io::{DataSet, OutputFolder, Result, report};
+use prwb_io::{View, view};
 
 use crate::options::Outcome;
 
@@ -80,17 +80,15 @@ impl ReferenceArgs {
 }
 
 impl Outcome {
-    /// Adds the fields of an object to the JSON.
-    pub fn extend_json(&mut self, fields: Value) {
-        if let (Value::Object(json), Value::Object(fields)) = (&mut self.json, fields) {
-            json.extend(fields);
-        }
+    /// Adds fields to the JSON.
+    pub fn show(&mut self, fields: View) {
+        self.view = std::mem::take(&mut self.view).and(fields);
     }
 
     /// Adds the review of a result that has this `cost`.
-    pub fn add_review(&mut self, review: &Review, cost: f64, data: &DataSet) -> Result<()> {
+    pub fn add_review(&mut self, review: &Diagnostics, cost: f64, data: &DataSet) -> Result<()> {
         self.summary.review(review, cost, &data.names);
-        self.extend_json(summary::review_json(review));
+        self.show(view::diagnostics(review));
         let Some(files) = &mut self.files else { return Ok(()) };
         report::add_review(&mut self.panels, review, data.naming(), &data.sizes());
         review.scores.iter().try_for_each(|scores| write_scores(files, scores, data))?;
@@ -105,7 +103,7 @@ impl Outcome {
 
     pub fn add_curves(&mut self, curves: &Curves) -> Result<()> {
         self.summary.curves(curves);
-        self.json["by_dim"] = json!(curves);
+        self.show(view! { ; by_dim: view::curves(curves) });
         let Some(files) = &mut self.files else { return Ok(()) };
         report::add_curves(&mut self.panels, curves);
         let Curves { dims, costs, null_costs, held_out_costs, held_out_null_costs, .. } = curves;

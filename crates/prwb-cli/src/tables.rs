@@ -6,16 +6,10 @@ use prwb::{Matrix, Measure, Silent};
 use prwb_io::read::read_text_table;
 use prwb_io::wording::{listed, shown};
 use prwb_io::{DataSet, OutputFolder, ReadOptions, Result, invalid};
-use serde_json::Value;
 
 pub const BASIS_FILE: &str = "basis.csv";
 /// The header of the first column of a basis, which names the data's columns.
 const COLUMN: &str = "column";
-
-/// A matrix as a JSON list of rows.
-pub fn rows(matrix: &Matrix) -> Value {
-    matrix.iter_rows().collect()
-}
 
 pub fn direction_names(basis: &Matrix) -> Vec<String> {
     (1..=basis.cols()).map(|k| format!("direction_{k}")).collect()

@@ -1,9 +1,8 @@
 //! What sets each cluster apart: its words or its columns, and its most typical members.
 
-use prwb::cluster::Assignment;
-use prwb::linalg::axpy;
-use prwb::moments::Spread;
-use prwb::{Measures, Observer, Result};
+use prwb::data::moments::Spread;
+use prwb::numeric::vector::axpy;
+use prwb::{Assignment, Measures, Observer, Result};
 use serde::Serialize;
 
 use crate::Summary;
@@ -87,7 +86,8 @@ pub fn by_columns(
     observer: &dyn Observer,
 ) -> Result<Vec<Description>> {
     let weights = vec![1.0 / measures.len() as f64; measures.len()];
-    let spread = prwb::runtime::with_threads(None, || Spread::of(measures, &weights, observer))?;
+    let spread =
+        prwb::exec::threads::with_threads(None, || Spread::of(measures, &weights, observer))?;
     Ok(describe(assignment, count, columns, |members| {
         let mut mean = vec![0.0; columns.len()];
         members

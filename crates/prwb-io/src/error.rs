@@ -43,6 +43,9 @@ impl Error {
     /// The error as text, with options written by `spell`.
     pub fn worded(&self, spell: impl Fn(&str, &Setting) -> String) -> String {
         match self {
+            Self::Core(prwb::Error::Option { name, problem }) => {
+                format!("{} {problem}", spell(name, &Setting::Named))
+            }
             Self::Core(error) => error.to_string(),
             Self::Invalid(message) | Self::NoNumbers(message) => message.worded(spell),
         }
@@ -64,6 +67,8 @@ enum Part {
 pub enum Setting {
     /// None in particular.
     Any,
+    /// None: the option is the subject of a sentence.
+    Named,
     /// A switch, turned on.
     On,
     YesNo(bool),
@@ -96,7 +101,7 @@ impl Message {
 impl fmt::Display for Message {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.worded(|name, setting| match setting {
-            Setting::Any | Setting::On => format!("`{name}`"),
+            Setting::Any | Setting::Named | Setting::On => format!("`{name}`"),
             Setting::YesNo(value) => format!("`{name}: {value}`"),
             Setting::Count(value) => format!("`{name}: {value}`"),
             Setting::Text(value) => format!("`{name}: {value:?}`"),

@@ -10,9 +10,11 @@ pub mod report;
 pub mod saved;
 pub mod summary;
 pub mod text;
+pub mod view;
 pub mod wording;
 
 pub use error::{Error, Message, Result, Setting, invalid, option, option_as};
 pub use output::{CsvWriter, OutputFolder};
 pub use read::{DataSet, ReadOptions, read};
 pub use summary::Summary;
+pub use view::View;

@@ -1,11 +1,11 @@
 //! The folder of result files, and tables that are safe to open as a spreadsheet.
 
+use prwb::Matrix;
 use std::borrow::Cow;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use prwb::Matrix;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result, invalid};

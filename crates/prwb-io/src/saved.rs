@@ -7,7 +7,7 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use prwb::cluster::Model;
+use prwb::Model;
 use prwb::infer::Reference;
 use serde::{Deserialize, Serialize};
 

@@ -1,14 +1,13 @@
 //! `prwb.barycenter`.
 
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
-use prwb::Barycenter;
-use prwb::barycenter::{Inputs, Options, Support};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use prwb::{Barycenter, Inputs, Options, Support};
 use prwb_io::summary;
+use prwb_io::view;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::PyDict;
 
 use crate::convert::{self, Cloud, array, raise};
-use crate::distance::Coupling;
 use crate::infer::{Reviewed, reviewed};
 use crate::interrupt::interruptible;
 use crate::remote::Clouds;
@@ -20,13 +19,14 @@ pub enum Atoms<'py> {
     Points(Cloud<'py>, bool),
 }
 
-/// The weights, the support, its masses and the basis.
+/// The weights, the support, its masses, the basis and the kind of subspace.
 #[derive(FromPyObject)]
 pub struct Arrays<'py>(
     Option<PyReadonlyArray1<'py, f64>>,
     Option<Atoms<'py>>,
     Option<PyReadonlyArray1<'py, f64>>,
     Option<PyReadonlyArray2<'py, f64>>,
+    Bound<'py, PyAny>,
 );
 
 impl Arrays<'_> {
@@ -36,9 +36,8 @@ impl Arrays<'_> {
         options: &Bound<'_, PyAny>,
         work: impl FnOnce(&Inputs<'_>, &Options) -> PyResult<T>,
     ) -> PyResult<T> {
-        let Arrays(weights, atoms, support_mass, basis) = self;
-        let options =
-            Options { basis: basis.as_ref().map(convert::matrix), ..convert::options(options)? };
+        let Arrays(weights, atoms, support_mass, basis, subspace) = self;
+        let options = convert::with_basis(options, basis)?;
         let support = match &atoms {
             None => Support::Auto,
             Some(Atoms::Count(count)) => Support::Free(*count),
@@ -49,8 +48,10 @@ impl Arrays<'_> {
         };
         let (weights, support_mass) =
             (weights.as_ref().map(convert::vector), support_mass.as_ref().map(convert::vector));
-        let inputs =
-            Inputs { weights: weights.as_deref(), support, support_mass: support_mass.as_deref() };
+        let mut inputs = Inputs::new(support);
+        (inputs.weights, inputs.support_mass) = (weights.as_deref(), support_mass.as_deref());
+        inputs.subspace = convert::options(&subspace)
+            .map_err(|cause| raise(prwb_io::invalid(cause.value(subspace.py())).at("subspace")))?;
         work(&inputs, &options)
     }
 }
@@ -64,7 +65,7 @@ pub fn barycenter(
 ) -> PyResult<Solved> {
     let solve = |inputs: &Inputs<'_>, options: &Options| {
         clouds.run(py, options.threads, |measures, observer| {
-            prwb::barycenter(measures, inputs, options, observer)
+            prwb::barycenter_of(measures, inputs, options, observer)
         })
     };
     arrays.pose(options, solve).map(Solved)
@@ -78,57 +79,15 @@ pub struct Solved(pub Barycenter);
 impl Solved {
     #[new]
     fn unpickle(state: &[u8]) -> PyResult<Self> {
-        postcard::from_bytes(state)
-            .map(Self)
-            .map_err(|cause| raise(prwb_io::invalid(format!("unreadable pickle: {cause}"))))
+        convert::unpickled(state).map(Self)
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((PyBytes::new(
-            py,
-            &postcard::to_stdvec(&self.0).map_err(|cause| raise(prwb::Error::from(cause)))?,
-        ),))
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        convert::pickled(&self.0)
     }
 
-    /// Cost, objective and reg, the number of iterations, whether and why the solver stopped, and the kernel.
-    fn scalars<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let Self(result) = self;
-        let scalars = (
-            result.cost,
-            result.objective,
-            result.reg,
-            result.iterations(),
-            result.converged(),
-            result.stop,
-            result.kernel,
-        );
-        Ok(pythonize::pythonize(py, &scalars)?)
-    }
-
-    /// The support, and the basis if there is one.
-    #[allow(clippy::type_complexity)]
-    fn matrices<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Bound<'py, PyArray2<f64>>, Option<Bound<'py, PyArray2<f64>>>)> {
-        Ok((
-            array(py, self.0.support.clone())?,
-            self.0.basis.clone().map(|basis| array(py, basis)).transpose()?,
-        ))
-    }
-
-    /// The masses, the costs by measure and by direction, and the weights.
-    fn vectors<'py>(&self, py: Python<'py>) -> [Bound<'py, PyArray1<f64>>; 4] {
-        let Self(result) = self;
-        [&result.mass, &result.costs, &result.direction_costs, &result.weights]
-            .map(|values| PyArray1::from_slice(py, values))
-    }
-
-    /// With a basis per measure: the distances, and the relaxed and the starting objective.
-    fn per_measure(&self) -> Option<(Vec<Coupling>, f64, f64)> {
-        let found = self.0.per_measure()?;
-        let distances = found.distances.iter().cloned().map(Coupling).collect();
-        Some((distances, found.relaxed_objective, found.start_objective))
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        convert::fields(py, view::barycenter(&self.0))
     }
 
     /// The summary, as the command line words it.

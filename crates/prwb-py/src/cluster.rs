@@ -1,8 +1,9 @@
 //! Clustering, and assigning new measures.
 
 use numpy::{PyArray1, PyArray2};
-use prwb::cluster::{self, Assignment, Model, Options};
+use prwb::{ClusterOptions, Model};
 use prwb_io::saved::{Fitted, Saved};
+use prwb_io::view;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -29,36 +30,25 @@ fn fit_clusters<'py>(
     steps: &Bound<'py, PyAny>,
     vocabulary: Option<&Vocabulary>,
 ) -> PyResult<(SavedModel, Bound<'py, PyDict>)> {
-    let (options, preprocessing): (Options, _) =
+    let (options, preprocessing): (ClusterOptions, _) =
         (convert::options(options)?, preprocessing(steps, vocabulary)?);
     let (fit, candidates) =
         clouds.run(py, options.threads, |measures, observer| match &counts {
             Counts::One(count) => {
-                Ok((cluster::cluster(measures, *count, &options, observer)?, vec![]))
+                Ok((prwb::cluster_of(measures, *count, &options, observer)?, vec![]))
             }
-            Counts::Several(counts) => cluster::choose(measures, counts, &options, observer),
+            Counts::Several(counts) => prwb::choose_clusters(measures, counts, &options, observer),
         })?;
     let whole = Clustered(fit.clone(), candidates.clone());
-    let found = assignment(py, fit.assignment)?;
+    let own = prwb_io::view! { ; start: fit.start, candidates: candidates };
+    let found = convert::fields(
+        py,
+        view::clustering(&fit).and(view::assignment(&fit.assignment)).and(own),
+    )?;
     found.set_item("whole", whole)?;
-    found.set_item("cost", fit.cost)?;
-    found.set_item("iterations", fit.iterations)?;
-    found.set_item("converged", fit.converged)?;
-    found.set_item("transports", fit.transports)?;
-    found.set_item("start", fit.start)?;
-    found.set_item("costs", fit.history.iter().map(|round| round.cost).collect::<Vec<_>>())?;
     let history = fit.history.into_iter().map(|round| PyArray1::from_vec(py, round.labels));
     found.set_item("history", history.collect::<Vec<_>>())?;
-    found.set_item("candidates", pythonize::pythonize(py, &candidates)?)?;
     Ok((SavedModel(Saved { preprocessing, model: Fitted::Clusters(fit.model) }), found))
-}
-
-fn assignment(py: Python<'_>, assignment: Assignment) -> PyResult<Bound<'_, PyDict>> {
-    let found = PyDict::new(py);
-    found.set_item("labels", PyArray1::from_vec(py, assignment.labels))?;
-    found.set_item("distances", PyArray1::from_vec(py, assignment.distances))?;
-    found.set_item("margins", PyArray1::from_vec(py, assignment.margins))?;
-    Ok(found)
 }
 
 pub fn model(saved: &SavedModel) -> PyResult<&Model> {
@@ -73,12 +63,14 @@ pub fn model(saved: &SavedModel) -> PyResult<&Model> {
 #[pyfunction]
 fn cluster_parts<'py>(py: Python<'py>, saved: &SavedModel) -> PyResult<Bound<'py, PyDict>> {
     let (model, parts) = (model(saved)?, PyDict::new(py));
-    let center = |c: &cluster::Center| {
-        Ok((array(py, c.support.clone())?, PyArray1::from_slice(py, &c.mass)))
-    };
+    let center =
+        |c: &prwb::Center| Ok((array(py, c.support.clone())?, PyArray1::from_slice(py, &c.mass)));
     parts.set_item("centers", model.centers.iter().map(center).collect::<PyResult<Vec<_>>>()?)?;
-    parts.set_item("basis", model.basis.clone().map(|basis| array(py, basis)).transpose()?)?;
-    let own = |c: &cluster::Center| c.basis.clone().map(|basis| array(py, basis)).transpose();
+    parts.set_item(
+        "basis",
+        model.projection.basis.clone().map(|basis| array(py, basis)).transpose()?,
+    )?;
+    let own = |c: &prwb::Center| c.basis.clone().map(|basis| array(py, basis)).transpose();
     parts.set_item("bases", model.centers.iter().map(own).collect::<PyResult<Vec<_>>>()?)?;
     parts.set_item("atoms", model.atoms)?;
     Ok(parts)
@@ -92,10 +84,9 @@ fn assign_clusters<'py>(
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let model = model(saved)?;
-    assignment(
-        py,
-        clouds.run(py, threads, |measures, observer| model.assign(measures, threads, observer))?,
-    )
+    let found =
+        clouds.run(py, threads, |measures, observer| model.assign(measures, threads, observer))?;
+    convert::fields(py, view::assignment(&found))
 }
 
 #[pyfunction]
@@ -121,18 +112,13 @@ fn cluster_projection<'py>(
     cloud: Cloud<'py>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (model, points) = (model(saved)?, cloud.measure().map_err(raise)?);
-    array(
-        py,
-        points
-            .transformed(model.data_dim(), model.scaling.as_ref(), model.basis.as_ref())
-            .map_err(raise)?,
-    )
+    array(py, model.projection.transform(&points, model.data_dim()).map_err(raise)?)
 }
 
 /// The AMI that the command line prints.
 #[pyfunction]
 fn adjusted_mutual_information(pairs: Vec<(i64, i64)>) -> f64 {
-    cluster::adjusted_mutual_information(pairs)
+    prwb::adjusted_mutual_information(pairs)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -25,10 +25,10 @@ pub fn compare<'py>(
             infer::compare(&samples, naming.classes.unwrap_or_default(), &options, observer)?;
         let measures = Measures::new(&samples)?;
         prwb::Result::Ok((
-            summary::comparison_json(&result, naming.columns),
+            prwb_io::view::comparison(&result, naming.columns),
             summary::comparison(&result, measures.sizes(), naming.columns),
             report::comparison(&result, &measures, naming, observer)?,
         ))
     })?;
-    described(py, &fields, &summary, &panels)
+    described(py, fields, &summary, &panels)
 }

@@ -1,14 +1,12 @@
 //! Arrays, options and errors, between Python and Rust.
 
-use std::borrow::Cow;
-
-use numpy::{
-    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
-};
-use prwb::{Layout, Matrix, Measure, Values};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use prwb::{Matrix, Measure};
+use prwb_io::view::{Field, View};
 use prwb_io::{Error, Setting};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use serde::de::DeserializeOwned;
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
@@ -22,6 +20,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
 /// An option as a keyword argument.
 pub fn spell(name: &str, setting: &Setting) -> String {
     match setting {
+        Setting::Named => name.into(),
         Setting::Any => format!("{name}=..."),
         Setting::On | Setting::YesNo(true) => format!("{name}=True"),
         Setting::YesNo(false) => format!("{name}=False"),
@@ -43,31 +42,14 @@ pub struct Cloud<'py>(Points<'py>, Option<PyReadonlyArray1<'py, f64>>);
 impl Cloud<'_> {
     /// Borrows the points where they lie in one piece, in C or Fortran order.
     pub fn measure(&self) -> prwb::Result<Measure<'_>> {
-        let (values, shape, layout) = match &self.0 {
-            Points::F64(array) => {
-                let (values, layout) = flat(array);
-                (Values::F64(values), array.shape(), layout)
-            }
-            Points::F32(array) => {
-                let (values, layout) = flat(array);
-                (Values::F32(values), array.shape(), layout)
-            }
+        let measure = match &self.0 {
+            Points::F64(array) => Measure::try_from(array.as_array())?,
+            Points::F32(array) => Measure::try_from(array.as_array())?,
         };
-        let measure = Measure::new(values, shape[0], shape[1], layout)?;
         match &self.1 {
             Some(mass) => measure.with_mass(&vector(mass)),
             None => Ok(measure),
         }
-    }
-}
-
-fn flat<'a, T: numpy::Element + Copy>(
-    array: &'a PyReadonlyArray2<'_, T>,
-) -> (Cow<'a, [T]>, Layout) {
-    match array.as_slice() {
-        Ok(values) if array.is_c_contiguous() => (Cow::Borrowed(values), Layout::RowMajor),
-        Ok(values) => (Cow::Borrowed(values), Layout::ColumnMajor),
-        Err(_) => (array.as_array().iter().copied().collect(), Layout::RowMajor),
     }
 }
 
@@ -83,8 +65,7 @@ pub fn vector(array: &PyReadonlyArray1<'_, f64>) -> Vec<f64> {
 }
 
 pub fn matrix(array: &PyReadonlyArray2<'_, f64>) -> Matrix {
-    let view = array.as_array();
-    Matrix::from_fn(view.nrows(), view.ncols(), |i, j| view[(i, j)])
+    array.as_array().into()
 }
 
 pub fn array(py: Python<'_>, matrix: Matrix) -> PyResult<Bound<'_, PyArray2<f64>>> {
@@ -92,8 +73,46 @@ pub fn array(py: Python<'_>, matrix: Matrix) -> PyResult<Bound<'_, PyArray2<f64>
     PyArray1::from_vec(py, matrix.into_data()).reshape(shape)
 }
 
+/// A result's fields by name.
+pub fn fields(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyDict>> {
+    let fields = PyDict::new(py);
+    for (name, field) in view.0 {
+        match field {
+            Field::Plain(value) => fields.set_item(name, pythonize::pythonize(py, &value)?),
+            Field::Vector(values) => fields.set_item(name, PyArray1::from_vec(py, values)),
+            Field::Matrix(matrix) => fields.set_item(name, array(py, matrix)?),
+            Field::Matrices(all) => {
+                let shape = all.first().map_or([0; 3], |one| [all.len(), one.rows(), one.cols()]);
+                let numbers = all.into_iter().flat_map(Matrix::into_data);
+                fields.set_item(name, PyArray1::from_iter(py, numbers).reshape(shape)?)
+            }
+        }?;
+    }
+    Ok(fields)
+}
+
+/// A result as the arguments that rebuild it in another process of the same version.
+pub fn pickled(result: &impl serde::Serialize) -> PyResult<(Vec<u8>,)> {
+    Ok((postcard::to_stdvec(result).map_err(|cause| raise(prwb::Error::from(cause)))?,))
+}
+
+pub fn unpickled<T: DeserializeOwned>(state: &[u8]) -> PyResult<T> {
+    postcard::from_bytes(state)
+        .map_err(|cause| PyValueError::new_err(format!("unreadable pickle: {cause}")))
+}
+
 /// Reads a dict of options into their Rust type. An error names the option.
 pub fn options<T: DeserializeOwned>(dict: &Bound<'_, PyAny>) -> PyResult<T> {
     serde_path_to_error::deserialize(&mut pythonize::Depythonizer::from_object(dict))
         .map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// The options of a barycenter or a distance, whose basis comes as an array.
+pub fn with_basis(
+    dict: &Bound<'_, PyAny>,
+    basis: Option<PyReadonlyArray2<'_, f64>>,
+) -> PyResult<prwb::Options> {
+    let mut options: prwb::Options = options(dict)?;
+    options.basis = basis.as_ref().map(matrix);
+    Ok(options)
 }

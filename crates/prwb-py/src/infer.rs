@@ -1,12 +1,13 @@
 //! Results set against chance, and a barycenter as a reference.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
-use prwb::Measure;
-use prwb::barycenter::Options;
-use prwb::infer::{Problem, Reference, Review, Study};
+use prwb::infer::{Diagnostics, NullModel, Posed, Reference};
+use prwb::{Measure, Options};
 use prwb_io::saved::{Fitted, Saved};
+use prwb_io::view;
 use prwb_io::{Summary, report, summary};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::barycenter::{Arrays, Solved};
 use crate::convert::{self, Cloud, array, raise};
@@ -16,34 +17,34 @@ use crate::report::Names;
 use crate::saved::{SavedModel, preprocessing};
 
 /// The fields of a result under their Python names, its summary and its report.
-pub type Described<'py> = (Bound<'py, PyAny>, String, String);
+pub type Described<'py> = (Bound<'py, PyDict>, String, String);
 
 pub fn described<'py>(
     py: Python<'py>,
-    fields: &impl serde::Serialize,
+    fields: prwb_io::View,
     summary: &Summary,
     panels: &[report::Panel],
 ) -> PyResult<Described<'py>> {
-    Ok((pythonize::pythonize(py, fields)?, summary.to_string(), report::page(summary, panels)))
+    Ok((convert::fields(py, fields)?, summary.to_string(), report::page(summary, panels)))
 }
 
 /// All that was checked about a result.
 #[pyclass(frozen, module = "prwb._core")]
-pub struct Reviewed(pub Review);
+pub struct Reviewed(pub Diagnostics);
 
 #[pymethods]
 impl Reviewed {
     #[new]
     fn unpickle(state: &[u8]) -> PyResult<Self> {
-        postcard::from_bytes(state).map(Self).map_err(|cause| raise(prwb::Error::from(cause)))
+        convert::unpickled(state).map(Self)
     }
 
     fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
-        Ok((postcard::to_stdvec(&self.0).map_err(|cause| raise(prwb::Error::from(cause)))?,))
+        convert::pickled(&self.0)
     }
 
-    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize::pythonize(py, &summary::review_json(&self.0))?)
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        convert::fields(py, view::diagnostics(&self.0))
     }
 
     fn shares<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyArray1<f64>>> {
@@ -77,7 +78,7 @@ fn review_barycenter(
     let results = (&results.0.0, reference(&results.1)?);
     let review = arrays.pose(options, |inputs, options| {
         interruptible(py, options.threads, |observer| {
-            Review::of_barycenter(results, measures, inputs, options, observer)
+            Diagnostics::of_barycenter(results, measures, inputs, options, observer)
         })
     });
     review.map(Reviewed)
@@ -91,11 +92,10 @@ fn review_distance(
     basis: Option<PyReadonlyArray2<'_, f64>>,
     options: &Bound<'_, PyAny>,
 ) -> PyResult<Reviewed> {
-    let options =
-        Options { basis: basis.as_ref().map(convert::matrix), ..convert::options(options)? };
+    let options = convert::with_basis(options, basis)?;
     let pair = [clouds[0].measure().map_err(raise)?, clouds[1].measure().map_err(raise)?];
     interruptible(py, options.threads, |observer| {
-        Review::of_distance(&found.0, &pair, &options, observer)
+        Diagnostics::of_distance(&found.0, &pair, &options, observer)
     })
     .map(Reviewed)
 }
@@ -110,21 +110,21 @@ fn curves<'py>(
     options: &Bound<'py, PyAny>,
 ) -> PyResult<Described<'py>> {
     let measures = &convert::measures(&clouds)?;
-    let run = |problem: Problem<'_>, options: &Options| {
+    let run = |problem: Posed<'_>, options: &Options| {
         interruptible(py, options.threads, |observer| {
-            Study { measures, problem, options }.curves(&dims, observer)
+            NullModel { measures, problem, options }.curves(&dims, observer)
         })
     };
     let curves = match arrays {
         Some(arrays) => {
-            arrays.pose(options, |inputs, options| run(Problem::Barycenter(inputs), options))
+            arrays.pose(options, |inputs, options| run(Posed::Barycenter(inputs), options))
         }
-        None => run(Problem::Distance, &convert::options(options)?),
+        None => run(Posed::Distance, &convert::options(options)?),
     }?;
     let (mut summary, mut panels) = (Summary::new("The cost against the dimension"), Vec::new());
     summary.curves(&curves);
     report::add_curves(&mut panels, &curves);
-    described(py, &curves, &summary, &panels)
+    described(py, view::curves(&curves), &summary, &panels)
 }
 
 fn reference(saved: &SavedModel) -> PyResult<&Reference> {
@@ -151,13 +151,9 @@ fn fit_reference(
     }))
 }
 
-/// The support, its masses, the basis, the cost, the objective, reg and whether it converged.
 #[pyfunction]
-fn reference_parts<'py>(py: Python<'py>, saved: &SavedModel) -> PyResult<Bound<'py, PyAny>> {
-    let Reference { support, mass, basis, cost, objective, reg, converged, .. } = reference(saved)?;
-    let basis = basis.clone().map(|basis| array(py, basis)).transpose()?;
-    let (support, mass) = (array(py, support.clone())?, PyArray1::from_slice(py, mass));
-    Ok((support, mass, basis, cost, objective, reg, converged).into_pyobject(py)?.into_any())
+fn reference_fields<'py>(py: Python<'py>, saved: &SavedModel) -> PyResult<Bound<'py, PyDict>> {
+    convert::fields(py, view::reference(reference(saved)?))
 }
 
 #[pyfunction]
@@ -166,9 +162,8 @@ fn reference_transform<'py>(
     saved: &SavedModel,
     cloud: Cloud<'py>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let Reference { support, scaling, basis, .. } = reference(saved)?;
-    let inside =
-        |points: Measure<'_>| points.transformed(support.cols(), scaling.as_ref(), basis.as_ref());
+    let reference = reference(saved)?;
+    let inside = |points| reference.projection.transform(&points, reference.data_dim());
     array(py, cloud.measure().and_then(inside).map_err(raise)?)
 }
 
@@ -192,7 +187,7 @@ fn score<'py>(
     summary.notes.extend(own.then(|| caveat.into()));
     described(
         py,
-        &summary::scores_json(&scores, naming.columns),
+        view::scores(&scores, naming.columns),
         &summary,
         &report::scores(&scores, naming, &sizes),
     )
@@ -227,7 +222,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(review_distance, module)?)?;
     module.add_function(wrap_pyfunction!(curves, module)?)?;
     module.add_function(wrap_pyfunction!(fit_reference, module)?)?;
-    module.add_function(wrap_pyfunction!(reference_parts, module)?)?;
+    module.add_function(wrap_pyfunction!(reference_fields, module)?)?;
     module.add_function(wrap_pyfunction!(reference_transform, module)?)?;
     module.add_function(wrap_pyfunction!(score, module)?)?;
     module.add_function(wrap_pyfunction!(align, module)?)?;

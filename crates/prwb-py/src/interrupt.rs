@@ -29,7 +29,7 @@ pub fn interruptible<T: Send, E: Into<prwb_io::Error> + Send>(
     threads: Option<usize>,
     work: impl FnOnce(&dyn Observer) -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    let pool = prwb::runtime::pool(threads).map_err(raise)?;
+    let pool = prwb::exec::threads::pool(threads).map_err(raise)?;
     py.detach(|| {
         let flag = Flag::default();
         pool.in_place_scope(|scope| {

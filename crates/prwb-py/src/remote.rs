@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 
-use prwb::partition::Remote;
+use prwb::data::measures::Remote;
 use prwb::{Error, Measures, Observer};
 use pyo3::prelude::*;
 

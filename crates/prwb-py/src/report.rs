@@ -1,10 +1,8 @@
 //! Reports, as the text of their pages.
 
 use numpy::PyReadonlyArray2;
-use prwb::Measures;
-use prwb::cluster::{Candidate, Clustering};
-use prwb::distance::Distance;
 use prwb::infer::Curves;
+use prwb::{Candidate, Clustering, Distance, Measures};
 use prwb_io::report::{self, Naming};
 use prwb_io::wording::counted;
 use prwb_io::{Summary, describe, summary};
@@ -107,7 +105,7 @@ fn cluster_summary(
         Summary::new(format!("{size} in {}", counted(fit.model.centers.len(), "cluster")));
     if let Some(classes) = naming.classes {
         let known = classes.iter().zip(&fit.assignment.labels).filter(|pair| !pair.0.is_empty());
-        summary.fact("AMI", format!("{:.3}", prwb::cluster::adjusted_mutual_information(known)));
+        summary.fact("AMI", format!("{:.3}", prwb::adjusted_mutual_information(known)));
     }
     summary::add_rounds(&mut summary, fit, (!is_text).then_some(naming.columns));
     summary

@@ -1,8 +1,10 @@
 //! One sweep alone, for the benchmarks.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-use prwb::barycenter::Options;
-use prwb::kernel::{Kernel, Precision, Request};
+use prwb::Options;
+use prwb::transport::kernel::Kernel;
+use prwb::transport::kernel::Precision;
+use prwb::transport::kernel::Request;
 use pyo3::prelude::*;
 
 use crate::convert::{self, raise};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
-use prwb::cluster::Assignment;
+use prwb::Assignment;
 use prwb_io::describe;
 use prwb_io::text::{self, TextOptions, Vectorizer};
 use pyo3::exceptions::PyValueError;
@@ -111,7 +111,9 @@ impl Vocabulary {
             let documents = self.0.transform(&texts, observer)?;
             let labels: Vec<usize> = documents.kept.iter().map(|&at| labels[at]).collect();
             let zeros = vec![0.0; labels.len()];
-            let assignment = Assignment { labels, distances: zeros.clone(), margins: zeros };
+            let mut assignment = Assignment::default();
+            (assignment.labels, assignment.distances, assignment.margins) =
+                (labels, zeros.clone(), zeros);
             Ok::<_, prwb_io::Error>(describe::by_words(&assignment, count, &documents, &self.0))
         })?;
         Ok(described.into_iter().map(|d| d.top.into_iter().map(|f| f.name).collect()).collect())

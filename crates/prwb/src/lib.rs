@@ -1,55 +1,77 @@
-//! Projection robust Wasserstein barycenters, distances and clustering.
+//! Averages, compares and clusters point clouds by optimal transport, in the few directions where
+//! they differ most (Huang, Ma and Lai, "Projection Robust Wasserstein Barycenters", ICML 2021).
 //!
-//! Points are rows. `dim` is the paper's k and `reg` is its η, in the data's squared units.
+//! A cloud is an [`ndarray`] view of f32 or f64 with a row per point, and is read in place.
 //!
 //! ```
-//! use prwb::barycenter::{Inputs, Options};
-//! use prwb::{Dim, Matrix, Measure, Measures, Silent};
+//! use prwb::ndarray::Array2;
+//! use prwb::{Dim, Options};
 //!
 //! // Two clouds of 50 points in 5 dimensions. The second is the first, moved by 4 along axis 2.
-//! let cloud = |shift: f64| {
-//!     let entry = |i, j| ((i * (j + 1)) as f64).sin() + if j == 2 { shift } else { 0.0 };
-//!     Measure::owned(Matrix::from_fn(50, 5, entry))
-//! };
-//! let measures = Measures::from_vec(vec![cloud(0.0)?, cloud(4.0)?])?;
-//! let options = Options { dim: Dim::Exactly(1), ..Options::default() };
-//! let found = prwb::barycenter(&measures, &Inputs::default(), &options, &Silent)?;
+//! let x = Array2::from_shape_fn((50, 5), |(i, j)| ((i * (j + 1)) as f64).sin());
+//! let mut y = x.clone();
+//! y.column_mut(2).mapv_inplace(|value| value + 4.0);
+//!
+//! let found = prwb::distance(x.view(), y.view(), &Options::default())?;
+//! assert!((found.distance() - 4.0).abs() < 1e-6);
 //!
 //! // The barycenter lies halfway, at a distance of 2 from each.
-//! assert!((found.cost - 4.0).abs() < 0.1);
-//! assert!(found.basis.unwrap().row(2)[0].abs() > 0.99);
+//! let average = prwb::barycenter([x.view(), y.view()], &Options::default().dim(Dim::Exactly(1)))?;
+//! assert!((average.cost - 4.0).abs() < 0.1);
+//! assert!(average.projection.basis.unwrap().view()[[2, 0]] > 0.99);
 //! # Ok::<(), prwb::Error>(())
 //! ```
+//!
+//! The functions that end in `_of` also take masses, weights, a support and an [`Observer`].
 
-pub mod barycenter;
-mod binning;
-pub mod cluster;
-pub mod distance;
+#![warn(missing_docs)]
+
+// The hidden layers serve prwb's other crates, and change without notice.
+mod barycenter;
+mod cluster;
+#[doc(hidden)]
+pub mod data;
+mod distance;
 mod error;
-pub mod exact;
+#[doc(hidden)]
+pub mod exec;
+#[doc(hidden)]
 pub mod infer;
-pub mod kernel;
-pub mod linalg;
-pub mod manifold;
-mod matrix;
-mod measure;
-pub mod moments;
+#[cfg(test)]
+mod loopback;
+#[doc(hidden)]
+pub mod numeric;
 mod options;
-pub mod partition;
-pub mod quantize;
-pub mod random;
-pub mod runtime;
-pub mod sample;
-mod scaling;
-pub mod solver;
+mod simple;
+mod subspace;
+mod thresholds;
+#[doc(hidden)]
+pub mod transport;
 mod worker;
 
-pub use barycenter::{Barycenter, barycenter};
+pub use barycenter::{Barycenter, Inputs, PerMeasure, Subspace, barycenter_of};
+pub use cluster::{
+    Assignment, Candidate, Center, ClusterOptions, ClusterSubspace, Clustering, Init, Model, Round,
+    adjusted_mutual_information, choose_clusters, cluster_of,
+};
+#[doc(hidden)]
+pub use data::cloud::Cloud;
+pub use data::measure::{Measure, Values};
+pub use data::measures::Measures;
+pub use data::projection::Projection;
+pub use data::scaling::Scaling;
+pub use distance::{
+    Distance, Kind, Pairwise, distance_by_dim, distance_of, distances_between, pairwise_distances,
+};
 pub use error::{Error, Result};
-pub use matrix::Matrix;
-pub use measure::{Layout, Measure, Values};
-pub use options::Dim;
-pub use partition::Measures;
-pub use runtime::{Observer, Progress, Silent};
-pub use scaling::Scaling;
+pub use exec::observer::{Observer, Progress, Silent};
+pub use ndarray;
+pub use numeric::matrix::Matrix;
+pub use numeric::skinny::Layout;
+pub use options::{Dim, Method, Options, Solver};
+pub use simple::{barycenter, cluster, distance};
+pub use subspace::task::Support;
+pub use transport::entropic::problem::{Record, Stop};
+
+#[doc(hidden)]
 pub use worker::Server;

@@ -1,44 +1,47 @@
 //! The jobs that a remote worker can run.
 
-use std::sync::Arc;
+use crate::cluster::jobs::{FetchShapes, Identify, SampleShapes};
+use crate::cluster::pass::AssignmentPass;
+use crate::data::Part;
+use crate::data::measures::{Handler, Header, handler};
+use crate::data::moments::{Covariance, Scatter, Variances};
+use crate::data::reduce::bins::Bin;
+use crate::data::subsample::{Count, Draw, Subsample};
+use crate::distance::pairwise::{Against, FetchClouds};
+use crate::exec::with_threads;
+use crate::subspace::moments::Roots;
+use crate::transport::entropic::pass::Pass;
+use crate::{Error, Measure, Observer, Result, Scaling};
 
-use crate::partition::{Handler, Header, Part, handler};
-use crate::runtime::with_threads;
-use crate::{Error, Measure, Observer, Result, Scaling, cluster, moments};
-
-/// Every [`crate::partition::Job`] must be listed here.
+/// Every [`crate::data::measures::Job`] must be listed here.
 const HANDLERS: &[Handler] = &[
-    // Barycenters
-    handler::<crate::solver::pass::Pass<'static>>(),
-    handler::<crate::barycenter::start::Roots>(),
-    handler::<moments::Scatter>(),
-    // Samples
-    handler::<crate::sample::Count>(),
-    handler::<crate::sample::Draw>(),
-    handler::<crate::sample::Thin>(),
-    handler::<crate::binning::Bin>(),
-    // Distances
-    handler::<crate::distance::pairwise::Fetch>(),
-    handler::<crate::distance::pairwise::Against>(),
-    // Moments
-    handler::<moments::Variances>(),
-    handler::<moments::Covariance>(),
-    // Clustering
-    handler::<cluster::survey::Identify>(),
-    handler::<cluster::survey::Sample>(),
-    handler::<cluster::survey::Fetch>(),
-    handler::<cluster::pass::Pass>(),
+    handler::<Pass<'static>>(),
+    handler::<Roots>(),
+    handler::<Scatter>(),
+    handler::<Variances>(),
+    handler::<Covariance>(),
+    handler::<Count>(),
+    handler::<Draw>(),
+    handler::<Subsample>(),
+    handler::<Bin>(),
+    handler::<FetchClouds>(),
+    handler::<Against>(),
+    handler::<Identify>(),
+    handler::<SampleShapes>(),
+    handler::<FetchShapes>(),
+    handler::<AssignmentPass>(),
 ];
 
-/// A worker's side of a [`crate::partition::Remote`]. It keeps its part between requests, and with
+/// A worker's side of a [`crate::data::measures::Remote`]. It keeps its part between requests, and with
 /// that what jobs have cached.
 pub struct Server<'a> {
     measures: &'a [Measure<'a>],
     part: Part<'a>,
-    scaling: Option<Arc<Scaling>>,
+    scaling: Option<Scaling>,
 }
 
 impl<'a> Server<'a> {
+    /// A server for these measures.
     pub fn new(measures: &'a [Measure<'a>]) -> Self {
         Self {
             measures,
@@ -59,10 +62,7 @@ impl<'a> Server<'a> {
             return Err(Error::Remote(format!("unknown job {:?}", header.job)));
         };
         if (header.first, &header.scaling) != (self.part.first, &self.scaling) {
-            let view = |measure| match &header.scaling {
-                Some(scaling) => Measure::scaled(measure, scaling),
-                None => Measure::view(measure),
-            };
+            let view = |measure| Measure::scaled(measure, header.scaling.as_ref());
             self.part = Part::new(header.first, self.measures.iter().map(view).collect());
             self.scaling = header.scaling;
         }

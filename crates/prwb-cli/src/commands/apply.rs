@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use prwb::cluster::{Assignment, Model};
 use prwb::infer::Reference;
-use prwb::{Measures, Observer};
+use prwb::{Assignment, Measures, Model, Observer};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{is_text_file, read_texts};
+use prwb_io::view;
 use prwb_io::wording::{counted, rounded, shown};
 use prwb_io::{Result, Summary, invalid, report, summary};
 
@@ -93,10 +93,8 @@ impl Args {
             self.reference.write(files, reference, data, 0, observer)?;
             panels = report::scores(&scores, data.naming(), &sizes);
         }
-        let mut json = summary::scores_json(&scores, &data.columns);
-        json["names"] = data.names.clone().into();
-        json["sizes"] = sizes.into();
-        Ok(Outcome { summary, json, files, panels, warnings: Vec::new() })
+        let view = view::scores(&scores, &data.columns).and(data.view());
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 
     fn assign(&self, model: &Model, items: &Items, observer: &dyn Observer) -> Result<Outcome> {
@@ -112,7 +110,7 @@ impl Args {
         clusters.iter_mut().for_each(|cluster| cluster.top.clear());
         let mut summary =
             Summary::new(format!("{} assigned to {}", items.size(), counted(count, "cluster")));
-        let json = items.present(&assignment, &clusters, &mut summary, files.as_mut())?;
+        let view = items.present(&assignment, &clusters, &mut summary, files.as_mut())?;
         if items.names().len() <= MOST_ITEMS {
             for (at, label) in assignment.labels.iter().enumerate() {
                 let (distance, margin) =
@@ -121,6 +119,6 @@ impl Args {
                 summary.fact(shown(&items.names()[items.position(at)]), place);
             }
         }
-        Ok(Outcome { summary, json, files, panels: Vec::new(), warnings: Vec::new() })
+        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
     }
 }

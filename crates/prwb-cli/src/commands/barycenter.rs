@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use prwb::barycenter::{Inputs, Options, Support};
-use prwb::distance::Distance;
-use prwb::infer::{Problem, Reference, Review, Study};
-use prwb::{Barycenter, Dim, Matrix, Measures, Observer};
+use prwb::infer::{Diagnostics, NullModel, Posed, Reference};
+use prwb::{Barycenter, Dim, Inputs, Matrix, Measures, Observer, Options, Support};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
+use prwb_io::view;
 use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
 
@@ -90,7 +89,7 @@ impl Args {
     }
 
     fn solve(&self, observer: &dyn Observer) -> Result<Outcome> {
-        let own = json!({ "dim": self.dim, "subspace": self.subspace });
+        let own = json!({ "dim": self.dim });
         let options: Options = options::settle([json!(self.solver), json!(self.scaling), own])?;
         let mut data = self.input.read(observer)?;
         let options = self.sweep.apply(options, &mut data)?;
@@ -101,19 +100,19 @@ impl Args {
         let files = self.run.folder(&data.paths, &[&FILES[..], &CHECK_FILES].concat())?;
         self.save.iter().try_for_each(|path| Saved::destination(path, &data.paths).map(drop))?;
 
-        let inputs = Inputs {
-            weights: self.weights.as_deref(),
-            support,
-            support_mass: support_mass.as_deref(),
-        };
+        let mut inputs = Inputs::new(support);
+        (inputs.weights, inputs.support_mass) = (self.weights.as_deref(), support_mass.as_deref());
+        if self.subspace.as_deref() == Some("per-measure") {
+            inputs.subspace = prwb::Subspace::PerMeasure;
+        }
         let result =
-            prwb::barycenter(&Measures::new(&data.measures)?, &inputs, &options, observer)?;
+            prwb::barycenter_of(&Measures::new(&data.measures)?, &inputs, &options, observer)?;
         let mut outcome = outcome(&result, &data, files, observer)?;
         if self.upper_bound {
             let bound = result.upper_bound(&data.measures, observer)?;
             let [objective, most] = [result.objective, bound].map(prwb_io::wording::rounded);
             outcome.summary.fact("objective", format!("{objective}; no basis exceeds {most}"));
-            outcome.json["upper_bound"] = bound.into();
+            outcome.show(view! { ; upper_bound: bound });
         }
         self.put_to_work(&result, &data, (&inputs, &options), &mut outcome, observer)?;
         if data.measures.len() == 1 {
@@ -135,7 +134,7 @@ impl Args {
     ) -> Result<()> {
         let measures = &data.measures;
         if let Some(dims) = &self.by_dim {
-            let study = Study { measures, problem: Problem::Barycenter(inputs), options };
+            let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
             outcome.add_curves(&study.curves(dims, observer)?)?;
         }
         if self.no_chance && outcome.files.is_none() && self.save.is_none() {
@@ -143,8 +142,13 @@ impl Args {
         }
         let reference = Reference::new(result, measures, observer)?;
         if !self.no_chance {
-            let review =
-                Review::of_barycenter((result, &reference), measures, inputs, options, observer)?;
+            let review = Diagnostics::of_barycenter(
+                (result, &reference),
+                measures,
+                inputs,
+                options,
+                observer,
+            )?;
             outcome.add_review(&review, result.cost, data)?;
         }
         if let Some(files) = &mut outcome.files {
@@ -189,46 +193,22 @@ pub fn outcome(
         panels =
             report::barycenter(result, &Measures::new(&data.measures)?, data.naming(), observer)?;
     }
-    let mut json = json!({
-        "cost": result.cost,
-        "objective": result.objective,
-        "reg": result.reg,
-        "converged": result.converged(),
-        "stop": result.stop,
-        "iterations": result.iterations(),
-        "names": data.names,
-        "sizes": data.sizes(),
-        "weights": result.weights,
-        "costs": result.costs,
-        "columns": data.columns,
-        "skipped_columns": data.skipped_columns,
-        "basis": result.basis.as_ref().map(tables::rows),
-        "direction_costs": result.direction_costs,
-        "support": tables::rows(&result.support),
-        "mass": result.mass,
-    });
-    if let Some(each) = result.per_measure() {
-        json["bases"] =
-            each.distances.iter().map(|one| one.basis.as_ref().map(tables::rows)).collect();
-        json["distances"] = each.distances.iter().map(Distance::distance).collect();
-        json["relaxed_objective"] = each.relaxed_objective.into();
-        json["start_objective"] = each.start_objective.into();
-    }
+    let view = view::barycenter(result).and(data.view());
     let warnings = Vec::from_iter(summary::barycenter_warning(result, options::flag));
-    Ok(Outcome { summary, json, files, panels, warnings })
+    Ok(Outcome { summary, view, files, panels, warnings })
 }
 
 fn write(files: &mut OutputFolder, result: &Barycenter, data: &DataSet) -> Result<()> {
     tables::write_measure(files, BARYCENTER_FILE, (&result.support, &result.mass), &data.columns)?;
-    if let Some(basis) = &result.basis {
+    if let Some(basis) = &result.projection.basis {
         tables::write_basis(files, basis, &data.columns)?;
     }
-    if let Some((each, shared)) = result.per_measure().zip(result.basis.as_ref()) {
+    if let Some((each, shared)) = result.per_measure.as_ref().zip(result.projection.basis()) {
         files.csv(BASES_FILE, |table| {
             table.texts(&["name", "column"])?.texts(&tables::direction_names(shared))?.end_row()?;
             for (name, one) in data.names.iter().zip(&each.distances) {
                 for (column, row) in
-                    data.columns.iter().zip(one.basis.iter().flat_map(Matrix::iter_rows))
+                    data.columns.iter().zip(one.projection.basis.iter().flat_map(Matrix::iter_rows))
                 {
                     table.text(name)?.text(column)?.numbers(row)?.end_row()?;
                 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use prwb::cluster::{self, Candidate, Clustering, Model, Options};
-use prwb::{Dim, Matrix, Measures, Observer};
+use prwb::{Candidate, ClusterOptions, Clustering, Dim, Matrix, Measures, Model, Observer};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{TextOptions, Vectorizer, holds_prose, read_texts, read_vectors};
 use prwb_io::wording::counted;
 use prwb_io::{Error, OutputFolder, Result, Summary, invalid, message, summary};
-use serde_json::{Value, json};
+use prwb_io::{View, view};
+use serde_json::json;
 
 use crate::input::InputArgs;
 use crate::items::{CLUSTERS_FILE, Items, LABELS_FILE, check_text_options};
@@ -115,7 +115,7 @@ impl Args {
             "init": self.init,
             "assign_reg": self.assign_reg,
         });
-        let options: Options = settle([own, json!(self.solver), json!(self.scaling)])?;
+        let options: ClusterOptions = settle([own, json!(self.solver), json!(self.scaling)])?;
         let items = self.read(observer)?;
         let inputs = [items.paths(), self.text.vectors.as_slice()].concat();
         let names = [LABELS_FILE, CLUSTERS_FILE, CENTERS_FILE, BASIS_FILE, MODEL_FILE];
@@ -125,18 +125,20 @@ impl Args {
         let measures = Measures::new(items.measures())?;
         let (fit, candidates) = match &self.clusters {
             Counts::One(count) => {
-                (cluster::cluster(&measures, *count, &options, observer)?, vec![])
+                (prwb::cluster_of(&measures, *count, &options, observer)?, vec![])
             }
-            Counts::Range(counts) => cluster::choose(&measures, counts, &options, observer)?,
+            Counts::Range(counts) => prwb::choose_clusters(&measures, counts, &options, observer)?,
         };
 
         let count = fit.model.centers.len();
         let mut summary =
             Summary::new(format!("{} in {}", items.size(), counted(count, "cluster")));
         let clusters = items.describe(&fit.assignment, count, observer)?;
-        let mut json = items.present(&fit.assignment, &clusters, &mut summary, files.as_mut())?;
-        present_rounds(&fit, &items, &mut summary, &mut json);
-        present_stability(&candidates, count, &mut summary, &mut json);
+        let view = items.present(&fit.assignment, &clusters, &mut summary, files.as_mut())?;
+        let view = view.and(present_rounds(&fit, &items, &mut summary));
+        present_stability(&candidates, count, &mut summary);
+        let view =
+            if candidates.is_empty() { view } else { view.and(view! { ; stability: candidates }) };
         if let Items::Clouds(data) = &items {
             summary.notes.extend(self.scaling.hint(data, observer)?);
         }
@@ -156,7 +158,7 @@ impl Args {
             files.file(MODEL_FILE, |file| saved.write(file))?;
         }
         self.save.iter().try_for_each(|path| saved.save(path, &inputs))?;
-        Ok(Outcome { summary, json, files, panels, warnings })
+        Ok(Outcome { summary, view, files, panels, warnings })
     }
 
     fn read(&self, observer: &dyn Observer) -> Result<Items> {
@@ -208,7 +210,9 @@ impl Args {
     }
 }
 
-fn present_rounds(fit: &Clustering, items: &Items, summary: &mut Summary, json: &mut Value) {
+fn present_rounds(fit: &Clustering, items: &Items, summary: &mut Summary) -> View {
+    let dim = fit.model.projection.basis().map(|basis| basis.cols());
+    let mut view = view::clustering(fit).and(view! { ; dim: dim });
     // A random start labels only the few items that it drew.
     let sample = if fit.start.len() > fit.model.centers.len() { &fit.start[..] } else { &[] };
     let start = items.agreement(sample.iter().map(|&(at, label)| (items.position(at), label)));
@@ -218,26 +222,15 @@ fn present_rounds(fit: &Clustering, items: &Items, summary: &mut Summary, json: 
         let start_figure = start.map(|ami| format!("start {ami:.3}, then"));
         let figures = start_figure.into_iter().chain(history.iter().map(|ami| format!("{ami:.3}")));
         summary.fact("AMI by round", figures.collect::<Vec<_>>().join(" "));
-        (json["start_ami"], json["ami_history"]) = (start.into(), history.into());
+        view = view.and(view! { ; start_ami: start, ami_history: history });
     }
     let columns = if let Items::Clouds(data) = items { Some(&data.columns[..]) } else { None };
     summary::add_rounds(summary, fit, columns);
-    let basis = fit.model.basis.as_ref();
-    json["dim"] = basis.map(|basis| basis.cols()).into();
-    json["basis"] = basis.map(|basis| basis.iter_rows().collect::<Vec<_>>()).into();
-    json["cost"] = fit.cost.into();
-    json["costs"] = fit.history.iter().map(|round| round.cost).collect();
-    json["n_iter"] = fit.iterations.into();
-    json["converged"] = fit.converged.into();
+    view
 }
 
-fn present_stability(
-    candidates: &[Candidate],
-    chosen: usize,
-    summary: &mut Summary,
-    json: &mut Value,
-) {
-    for Candidate { n_clusters, stability, stability_error, margin, smallest } in candidates {
+fn present_stability(candidates: &[Candidate], chosen: usize, summary: &mut Summary) {
+    for Candidate { n_clusters, stability, stability_error, margin, smallest, .. } in candidates {
         let mark = if *n_clusters == chosen { "  <- chosen" } else { "" };
         summary.fact(
             format!("{n_clusters} clusters"),
@@ -247,13 +240,9 @@ fn present_stability(
             ),
         );
     }
-    if !candidates.is_empty() {
-        json["stability"] = json!(candidates);
-        if candidates.iter().all(|candidate| candidate.stability < STABLE) {
-            let doubt =
-                format!("No number reaches a stability of {STABLE}, so doubt these clusters.");
-            summary.notes.push(doubt);
-        }
+    if !candidates.is_empty() && candidates.iter().all(|candidate| candidate.stability < STABLE) {
+        let doubt = format!("No number reaches a stability of {STABLE}, so doubt these clusters.");
+        summary.notes.push(doubt);
     }
 }
 
@@ -271,7 +260,9 @@ fn write_model(model: &Model, columns: &[String], files: &mut OutputFolder) -> R
     let own = model.centers.iter().enumerate();
     let own = own.filter_map(|(c, center)| Some((format!("cluster {c} "), center.basis.as_ref()?)));
     let (mut all, mut names) = (Matrix::zeros(columns.len(), 0), Vec::new());
-    for (owner, basis) in model.basis.iter().map(|basis| (String::new(), basis)).chain(own) {
+    for (owner, basis) in
+        model.projection.basis.iter().map(|basis| (String::new(), basis)).chain(own)
+    {
         all = all.beside(basis);
         names.extend((1..=basis.cols()).map(|k| format!("{owner}direction {k}")));
     }

@@ -2,6 +2,7 @@
 
 use prwb::infer::{CompareOptions, Comparison, compare};
 use prwb::{Dim, Measures, Observer};
+use prwb_io::view;
 use prwb_io::wording::{listed, shown};
 use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
@@ -71,11 +72,10 @@ impl Args {
             panels =
                 report::comparison(&result, &Measures::new(&data.measures)?, naming, observer)?;
         }
-        let mut json = summary::comparison_json(&result, &data.columns);
-        json["names"] = json!(data.names);
-        json["labels"] = json!(labels);
-        json["skipped_columns"] = json!(data.skipped_columns);
-        Ok(Outcome { summary, json, files, panels, warnings: Vec::new() })
+        let view = view::comparison(&result, &data.columns)
+            .and(data.view())
+            .and(view! { ; labels: labels });
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 
     /// Keeps the measures of the groups that `--only` names, and returns their labels.
@@ -106,7 +106,7 @@ fn those<T>(items: Vec<T>, kept: &[bool]) -> Vec<T> {
 }
 
 fn write(files: &mut OutputFolder, result: &Comparison, columns: &[String]) -> Result<()> {
-    if let Some(basis) = &result.basis {
+    if let Some(basis) = &result.projection.basis {
         tables::write_basis(files, basis, columns)?;
     }
     files.csv(COLUMNS_FILE, |table| {

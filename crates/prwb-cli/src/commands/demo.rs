@@ -1,8 +1,10 @@
 //! `prwb demo`
 
 use clap::value_parser;
-use prwb::barycenter::{Inputs, Options};
-use prwb::{Matrix, Measure, Measures, Observer, manifold, moments, random};
+use prwb::data::moments;
+use prwb::numeric::manifold;
+use prwb::numeric::random;
+use prwb::{Inputs, Matrix, Measure, Measures, Observer, Options};
 use prwb_io::{DataSet, Result, summary};
 
 use super::barycenter::{FILES, outcome};
@@ -61,8 +63,8 @@ impl Args {
                 })
             })?;
         }
-        let options = Options { whiten: self.whiten, ..Options::default() };
-        let result = prwb::barycenter(
+        let options = Options::default().whiten(self.whiten);
+        let result = prwb::barycenter_of(
             &Measures::new(&data.measures)?,
             &Inputs::default(),
             &options,
@@ -83,8 +85,7 @@ impl Args {
                 "The plane found is {angle:.1}° from it. PCA's plane is {pca_angle:.1}° from it."
             ),
         ]);
-        outcome.json["angle"] = angle.into();
-        outcome.json["pca_angle"] = pca_angle.into();
+        outcome.show(prwb_io::view! { ; angle: angle, pca_angle: pca_angle });
         Ok(outcome)
     }
 

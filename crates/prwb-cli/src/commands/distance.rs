@@ -1,9 +1,8 @@
 //! `prwb distance`
 
-use prwb::barycenter::Options;
-use prwb::distance::{self, Distance};
-use prwb::infer::{Problem, Review, Study};
-use prwb::{Dim, Matrix, Measure, Measures, Observer};
+use prwb::infer::{Diagnostics, NullModel, Posed};
+use prwb::{Dim, Distance, Matrix, Measure, Measures, Observer, Options};
+use prwb_io::view;
 use prwb_io::wording::counted;
 use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
@@ -86,10 +85,7 @@ impl Args {
             ))),
             (_, None) => self.of_many(&data, &options, observer),
         }?;
-        outcome.json["names"] = json!(data.names);
-        outcome.json["sizes"] = json!(data.sizes());
-        outcome.json["columns"] = json!(data.columns);
-        outcome.json["skipped_columns"] = json!(data.skipped_columns);
+        outcome.show(data.view());
         outcome.summary.notes.extend(console::notes(&data.notes));
         outcome.summary.notes.extend(self.scaling.hint(&data, observer)?);
         Ok(outcome)
@@ -108,25 +104,17 @@ impl Args {
             &[DISTANCES_FILE, BASIS_FILE, PLAN_FILE, DIMS_FILE, SHARES_FILE, CHANCE_FILE],
         )?;
         let results = match dims {
-            Some(dims) => distance::by_dim(x, y, dims, options, observer)?,
-            None => vec![distance::distance(x, y, options, observer)?],
+            Some(dims) => prwb::distance_by_dim(x, y, dims, options, observer)?,
+            None => vec![prwb::distance_of(x, y, options, observer)?],
         };
         let result = &results[results.len() - 1];
         let converged = results.iter().all(|result| result.converged);
-        let mut json = json!({
-            "distance": result.distance(),
-            "cost": result.cost,
-            "kind": result.kind,
-            "objective": result.objective,
-            "reg": result.reg,
-            "converged": converged,
-            "iterations": result.iterations,
-            "basis": result.basis.as_ref().map(tables::rows),
-        });
+        let mut view = view::distance(result).and(view! { ; converged: converged });
         let summary = match dims {
             Some(dims) => {
-                json["dims"] = json!(dims);
-                json["costs"] = results.iter().map(|result| result.cost).collect();
+                view = view.and(
+                    view! { costs: Vec::from_iter(results.iter().map(|one| one.cost)); dims: dims },
+                );
                 summary::by_dim(&results, dims, &data.names, &data.sizes(), &data.columns)
             }
             None => summary::distance(result, &data.names, &data.sizes(), &data.columns),
@@ -141,14 +129,14 @@ impl Args {
         }
         let warning = (!converged).then(|| format!("the distance did not converge; {ADVICE}"));
         let mut outcome =
-            Outcome { summary, json, files, panels, warnings: Vec::from_iter(warning) };
+            Outcome { summary, view, files, panels, warnings: Vec::from_iter(warning) };
         if !self.no_chance {
             let dim = dims.map_or(options.dim, |dims| Dim::Exactly(dims[dims.len() - 1]));
-            let (measures, options) = (&[x.view(), y.view()], &Options { dim, ..options.clone() });
-            let review = Review::of_distance(result, measures, options, observer)?;
+            let (measures, options) = (&[x.view(), y.view()], &options.clone().dim(dim));
+            let review = Diagnostics::of_distance(result, measures, options, observer)?;
             outcome.add_review(&review, result.cost, data)?;
             if let Some(dims) = dims.filter(|_| review.chance.is_ok()) {
-                let study = Study { measures, problem: Problem::Distance, options };
+                let study = NullModel { measures, problem: Posed::Distance, options };
                 outcome.add_curves(&study.curves(dims, observer)?)?;
             }
         }
@@ -162,7 +150,7 @@ impl Args {
         observer: &dyn Observer,
     ) -> Result<Outcome> {
         let mut files = self.run.folder(&data.paths, &[DISTANCES_FILE])?;
-        let result = distance::pairwise(&Measures::new(&data.measures)?, options, observer)?;
+        let result = prwb::pairwise_distances(&Measures::new(&data.measures)?, options, observer)?;
         let mut summary =
             summary::pairwise(&result, &data.names, &data.sizes(), data.columns.len());
         summary.notes.push(
@@ -180,28 +168,23 @@ impl Args {
             }
             None => summary.notes.push("--out DIR writes the matrix to a file.".into()),
         }
-        let json = json!({
-            "distances": tables::rows(&result.distances),
-            "kinds": result.kinds,
-            "converged": result.unconverged == 0,
-            "labels": data.labels,
-        });
+        let view = view::pairwise(&result).and(view! { ; labels: data.labels });
         let pairs = counted(result.unconverged, "pair");
         let warning =
             (result.unconverged > 0).then(|| format!("{pairs} did not converge; {ADVICE}"));
         let panels =
             files.iter().flat_map(|_| report::pairwise(&result.distances, data.naming())).collect();
-        Ok(Outcome { summary, json, files, panels, warnings: Vec::from_iter(warning) })
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::from_iter(warning) })
     }
 }
 
 fn write_pair(files: &mut OutputFolder, result: &Distance, data: &DataSet) -> Result<()> {
     let matrix = Matrix::from_fn(2, 2, |i, j| if i == j { 0.0 } else { result.distance() });
     files.matrix(DISTANCES_FILE, "name", &data.names, &data.names, &matrix)?;
-    if let Some(basis) = &result.basis {
+    if let Some(basis) = &result.projection.basis {
         tables::write_basis(files, basis, &data.columns)?;
     }
-    let Some(plan) = result.sparse_plan() else { return Ok(()) };
+    let Some(plan) = result.sparse_plan()? else { return Ok(()) };
     files.csv(PLAN_FILE, |table| {
         table.texts(&["from", "to", "mass"])?.end_row()?;
         plan.iter().try_for_each(|&(i, j, mass)| {
@@ -216,7 +199,7 @@ fn write_dims(files: &mut OutputFolder, dims: &[usize], results: &[Distance]) ->
         dims.iter().zip(results).try_for_each(|(&dim, result)| {
             table
                 .numbers(&[dim as f64, result.cost, result.distance()])?
-                .text(result.kind.name())?
+                .text(summary::kind_name(result.kind))?
                 .end_row()
         })
     })

@@ -1,10 +1,10 @@
 //! `prwb inspect`
 
-use prwb::moments::Spread;
+use prwb::data::moments::Spread;
 use prwb::{Measures, Observer};
+use prwb_io::view;
 use prwb_io::wording::{listed, rounded, shown};
 use prwb_io::{Result, Summary, summary};
-use serde_json::json;
 
 use crate::console;
 use crate::input::InputArgs;
@@ -54,15 +54,8 @@ impl Args {
         if let Some(files) = &mut files {
             files.matrix(MEANS_FILE, "name", &data.names, &data.columns, &spread.means)?;
         }
-        let json = json!({
-            "names": data.names,
-            "sizes": sizes,
-            "labels": data.labels,
-            "columns": data.columns,
-            "skipped_columns": data.skipped_columns,
-            "mean": spread.center,
-            "std": deviations,
-        });
-        Ok(Outcome { summary, json, files, panels: Vec::new(), warnings: Vec::new() })
+        let view =
+            data.view().and(view! { mean: spread.center, std: deviations; labels: data.labels });
+        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
     }
 }

@@ -93,7 +93,7 @@ pub fn read(inputs: &[PathBuf], options: &ReadOptions, observer: &dyn Observer) 
     options.check()?;
     let mut notes = Vec::new();
     let mut paths = source::expand(inputs, options.label_file.as_deref(), &mut notes)?;
-    let files = prwb::runtime::with_threads(None, || read_files(&paths, options, observer))?;
+    let files = prwb::exec::threads::with_threads(None, || read_files(&paths, options, observer))?;
 
     let skipped_columns = distinct(files.iter().flat_map(|file| &file.remarks.skipped_columns));
     notes.extend(distinct(files.iter().flat_map(|file| &file.remarks.notes)));
@@ -132,7 +132,7 @@ fn read_files(
         });
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
         let total = Some(paths.len());
-        observer.report(Progress { stage: "reading", done, total, residual: None });
+        observer.report(Progress::counting("reading", done, total));
         Some(contents)
     };
     let files: Vec<_> = paths.par_iter().enumerate().filter_map(one).collect();

@@ -2,11 +2,10 @@
 //!
 //! Every step works in place, so that reading needs little more memory than the numbers.
 
+use prwb::{Layout, Measure, Values};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-
-use prwb::{Layout, Measure, Values};
 
 use super::columns::{Columns, Selection};
 use super::numbers::Numbers;

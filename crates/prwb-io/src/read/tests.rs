@@ -1,12 +1,12 @@
 //! Round trips and fuzzing. tests/test_read.py has the cases, and the files of other libraries.
 
+use prwb::Silent;
 use std::io::Write;
 use std::path::PathBuf;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use prwb::Silent;
 
 use super::{DataSet, ReadOptions, read, read_text_table};
 use crate::Result;

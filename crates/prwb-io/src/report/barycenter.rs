@@ -1,7 +1,6 @@
 //! The panels of a barycenter.
 
-use prwb::solver::Record;
-use prwb::{Barycenter, Measures, Observer, Result};
+use prwb::{Barycenter, Measures, Observer, Record, Result};
 
 use super::chart::{self, Bar, Color, Coloring, Plot, brief};
 use super::clouds::{Scene, directions};
@@ -17,8 +16,8 @@ pub fn barycenter(
     naming: Naming<'_>,
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
-    let basis = result.basis.as_ref();
-    let scene = Scene::new(measures, naming, result.scaling.as_ref(), basis, observer)?;
+    let basis = result.projection.basis();
+    let scene = Scene::new(measures, naming, result.projection.scaling.as_ref(), basis, observer)?;
     let mut over = scene.plot(false);
     scene.view.draw(
         &mut over,
@@ -37,7 +36,8 @@ pub fn barycenter(
         ),
     ];
     // With a basis per measure, the costs by direction are not those of this basis.
-    let costs = if result.per_measure().is_some() { &[][..] } else { &result.direction_costs };
+    let costs =
+        if result.per_measure.as_ref().is_some() { &[][..] } else { &result.direction_costs };
     panels.extend(basis.map(|basis| directions(basis, naming.columns, costs)));
     panels.extend(distances(&result.costs, naming.names, &scene.coloring));
     panels.extend(convergence(result));

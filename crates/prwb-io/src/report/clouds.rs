@@ -1,7 +1,9 @@
 //! Clouds seen in a subspace, and the columns behind its directions.
 
-use prwb::cluster::principal;
-use prwb::{Matrix, Measure, Measures, Observer, Result, Scaling, random, sample};
+use prwb::data::subsample;
+use prwb::numeric::random;
+use prwb::numeric::svd::principal;
+use prwb::{Matrix, Measure, Measures, Observer, Result, Scaling};
 
 use super::chart::{self, Bar, Color, Coloring, Plot, Point};
 use super::{Naming, Panel, some_of};
@@ -74,8 +76,8 @@ impl<'a> View<'a> {
         if mass.len() <= MOST_ATOMS {
             return Ok((self.place(support.clone()), mass.to_vec()));
         }
-        let positions = sample::positions(MOST_ATOMS, &mut random::rng(0, 0));
-        let draws = sample::points_at(&Measure::borrowed(support)?.with_mass(mass)?, &positions);
+        let positions = subsample::positions(MOST_ATOMS, &mut random::rng(0, 0));
+        let draws = subsample::points_at(&Measure::borrowed(support)?.with_mass(mass)?, &positions);
         Ok((self.place(draws), vec![1.0; MOST_ATOMS]))
     }
 
@@ -125,7 +127,7 @@ impl<'a> Scene<'a> {
     ) -> Result<Self> {
         let (chosen, mut counts) = (some_of(measures.len(), MOST_CLOUDS), vec![0; measures.len()]);
         chosen.iter().for_each(|&l| counts[l] = measures.sizes()[l].min(MOST_DOTS / chosen.len()));
-        let draws = sample::drawn(measures, &counts, &mut random::rng(0, 0), observer)?;
+        let draws = subsample::drawn(measures, &counts, &mut random::rng(0, 0), observer)?;
         let view =
             View::new(scaling, basis, naming.columns, &Matrix::stack(measures.dim(), &draws));
         let coloring = coloring(naming);

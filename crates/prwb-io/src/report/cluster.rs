@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use prwb::cluster::{Candidate, Center, Clustering, Model, principal};
-use prwb::{Matrix, Measures, Observer, Result};
+use prwb::numeric::svd::principal;
+use prwb::{Candidate, Center, Clustering, Matrix, Measures, Model, Observer, Result};
 
 use super::chart::{self, Color, HeatMap, Plot, Point, brief};
 use super::clouds::{View, beyond, directions, frame};
@@ -56,7 +56,8 @@ pub fn clusters(
 /// The centres of a model, and its directions.
 pub fn centers(model: &Model, columns: &[String]) -> Result<Vec<Panel>> {
     let all = Matrix::stack(model.data_dim(), model.centers.iter().map(|center| &center.support));
-    let view = View::new(model.scaling.as_ref(), model.basis.as_ref(), columns, &all);
+    let view =
+        View::new(model.projection.scaling.as_ref(), model.projection.basis(), columns, &all);
     let frame = frame(&view.place(all));
     let draw = |plot: &mut Plot, c: usize| -> Result<()> {
         let Center { support, mass, .. } = &model.centers[c];
@@ -85,7 +86,7 @@ pub fn centers(model: &Model, columns: &[String]) -> Result<Vec<Panel>> {
     let panel = if count > 4 && !view.is_line() { panel.wide() } else { panel };
     Ok([panel]
         .into_iter()
-        .chain(model.basis.as_ref().map(|basis| {
+        .chain(model.projection.basis().map(|basis| {
             directions(basis, columns, &[])
                 .replacing((1..=basis.cols()).map(|k| format!("direction {k}")))
         }))

@@ -1,7 +1,7 @@
 //! The panels of a distance, of its growth with the dimension, and of a matrix of distances.
 
-use prwb::distance::Distance;
-use prwb::{Matrix, Measure, Measures, Observer, Result, sample};
+use prwb::data::subsample;
+use prwb::{Distance, Matrix, Measure, Measures, Observer, Result};
 
 use super::chart::{Color, Coloring, HeatMap, Plot};
 use super::clouds::{Scene, directions};
@@ -18,13 +18,15 @@ pub fn distance(
     naming: Naming<'_>,
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
-    let (measures, basis) = (Measures::from_vec(vec![x.view(), y.view()])?, result.basis.as_ref());
-    let scene = Scene::new(&measures, naming, result.scaling.as_ref(), basis, observer)?;
+    let (measures, basis) =
+        (Measures::from_vec(vec![x.view(), y.view()])?, result.projection.basis());
+    let scene = Scene::new(&measures, naming, result.projection.scaling.as_ref(), basis, observer)?;
     let (mut plot, mut caption) = (scene.plot(true), scene.caption());
-    if let Some(plan) = result.sparse_plan().filter(|_| !scene.view.is_line()) {
+    if let Some(plan) = result.sparse_plan()?.filter(|_| !scene.view.is_line()) {
         let mass: Vec<f64> = plan.iter().map(|entry| entry.2).collect();
-        let positions = sample::positions(MOST_LINKS, &mut prwb::random::rng(0, 0));
-        let mut moves: Vec<_> = sample::locate(&mass, &positions).map(|(at, _)| plan[at]).collect();
+        let positions = subsample::positions(MOST_LINKS, &mut prwb::numeric::random::rng(0, 0));
+        let mut moves: Vec<_> =
+            subsample::locate(&mass, &positions).map(|(at, _)| plan[at]).collect();
         moves.dedup();
         let from = scene.view.place(x.select(moves.iter().map(|entry| entry.0)));
         let to = scene.view.place(y.select(moves.iter().map(|entry| entry.1)));

@@ -1,6 +1,6 @@
 //! The panels that set a result against chance.
 
-use prwb::infer::{Comparison, Curves, LEVEL, Point, Review, Score, UNUSUAL};
+use prwb::infer::{Comparison, Curves, Diagnostics, LEVEL, PointShare, Score, UNUSUAL};
 use prwb::{Measures, Observer, Result};
 
 use super::chart::{self, Bar, Color, Plot, brief};
@@ -27,8 +27,8 @@ pub fn comparison(
     let caption = "The subspace was fitted afresh to each permutation.";
     let mut panels = vec![Panel::new("The cost against chance", caption, null.figure())];
 
-    let basis = result.basis.as_ref();
-    let scene = Scene::new(measures, naming, result.scaling.as_ref(), basis, observer)?;
+    let basis = result.projection.basis();
+    let scene = Scene::new(measures, naming, result.projection.scaling.as_ref(), basis, observer)?;
     let caption =
         scene.caption() + " A subspace fitted to the labels parts even groups that are alike.";
     panels.push(Panel::new("The groups", caption, scene.plot(true).figure()));
@@ -53,7 +53,12 @@ pub fn comparison(
 }
 
 /// Adds to the `panels` of a barycenter or a distance, and marks the directions that chance explains.
-pub fn add_review(panels: &mut Vec<Panel>, review: &Review, naming: Naming<'_>, sizes: &[usize]) {
+pub fn add_review(
+    panels: &mut Vec<Panel>,
+    review: &Diagnostics,
+    naming: Naming<'_>,
+    sizes: &[usize],
+) {
     let findings = review.chance.as_ref().map_or(&[][..], |chance| &chance.findings);
     let doubted =
         (1..=findings.len()).filter(|k| !findings[k - 1]).map(|k| format!("direction {k}"));
@@ -69,10 +74,11 @@ pub fn add_review(panels: &mut Vec<Panel>, review: &Review, naming: Naming<'_>, 
     }
     panels.extend(review.telling_scores().into_iter().flat_map(|all| scores(all, naming, sizes)));
     let heaviest = review.shares.heaviest(MOST_BARS);
-    let name = |point: &Point| format!("{}, point {}", naming.names[point.cloud], point.point + 1);
+    let name =
+        |point: &PointShare| format!("{}, point {}", naming.names[point.cloud], point.point + 1);
     let names: Vec<String> = heaviest.iter().map(name).collect();
     let bars = heaviest.iter().zip(&names).map(|(point, name)| {
-        let is_same = |other: &Point| (other.cloud, other.point) == (point.cloud, point.point);
+        let is_same = |other: &PointShare| (other.cloud, other.point) == (point.cloud, point.point);
         let color =
             if review.shares.dominant.iter().any(is_same) { Color::Series(1) } else { Color::Grey };
         Bar { name, value: point.share, label: format!("{}%", brief(100.0 * point.share)), color }

@@ -113,11 +113,9 @@ fn evenly(count: usize, most: usize) -> Vec<usize> {
 /// At most `most` of the numbers below `count`, ascending. They are drawn at random, since even
 /// steps could fall in with a pattern in the input's order.
 fn some_of(count: usize, most: usize) -> Vec<usize> {
-    let edges = [evenly(count, most), vec![count]].concat();
-    let kept = edges.len() - 1;
-    let positions = prwb::sample::positions(kept, &mut prwb::random::rng(0, 0));
-    let one = |(at, ends): (&f64, &[usize])| {
-        ends[0] + ((at * kept as f64).fract() * (ends[1] - ends[0]) as f64) as usize
-    };
-    positions.iter().zip(edges.windows(2)).map(one).collect()
+    prwb::data::subsample::some_of(
+        (0..count).collect(),
+        most,
+        &mut prwb::numeric::random::rng(0, 0),
+    )
 }

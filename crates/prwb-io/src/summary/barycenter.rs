@@ -1,7 +1,6 @@
 //! The summary of a barycenter.
 
-use prwb::Barycenter;
-use prwb::solver::Stop;
+use prwb::{Barycenter, Stop};
 
 use super::{Summary, direction, input_size, space};
 use crate::wording::{counted, rounded, shown};
@@ -20,17 +19,13 @@ pub fn barycenter(
     let mut order: Vec<usize> = (0..names.len()).collect();
     order.sort_by(|&a, &b| result.costs[b].total_cmp(&result.costs[a]));
     order.truncate(MOST_MEASURES);
-    let cost = format!(
-        "{} {}",
-        rounded(result.cost),
-        space(result.basis.as_ref(), result.scaling.as_ref())
-    );
-    if let Some(each) = result.per_measure() {
+    let cost = format!("{} {}", rounded(result.cost), space(&result.projection));
+    if let Some(each) = result.per_measure.as_ref() {
         summary.fact("cost", format!("{cost}, with a basis per measure"));
         summary
             .fact("relaxed", format!("{} with one shared basis", rounded(each.relaxed_objective)));
         for &l in &order {
-            let Some(basis) = &each.distances[l].basis else { continue };
+            let Some(basis) = &each.distances[l].projection.basis else { continue };
             summary.fact(
                 format!("direction 1 of {}", shown(&names[l])),
                 direction(&basis.column(0), columns),
@@ -48,7 +43,7 @@ pub fn barycenter(
     let state = match result.stop {
         Stop::Converged => "converged in",
         Stop::Plateau => "converged to a plateau in",
-        Stop::IterationLimit | Stop::Stalled => "did not converge in",
+        _ => "did not converge in",
     };
     summary.fact("solver", format!("{state} {iterations}, at reg {}", rounded(result.reg)));
     summary
@@ -56,7 +51,7 @@ pub fn barycenter(
 
 /// Adds the directions, each with its share of the cost.
 fn shared_directions(summary: &mut Summary, result: &Barycenter, columns: &[String]) {
-    let Some(basis) = &result.basis else { return };
+    let Some(basis) = &result.projection.basis else { return };
     let (first, total) = (summary.facts.len(), result.direction_costs.iter().sum::<f64>());
     summary.directions(basis, columns);
     if basis.cols() > 1 && total > 0.0 {
@@ -72,7 +67,7 @@ pub fn barycenter_warning(result: &Barycenter, spell: impl Fn(&str) -> String) -
     let reason = match result.stop {
         Stop::Converged | Stop::Plateau => return None,
         Stop::Stalled => format!("it stalled after {iterations}; raise {tol}"),
-        Stop::IterationLimit => {
+        _ => {
             format!(
                 "it stopped at {iterations}; raise {}, {tol} or {}",
                 spell("max_iter"),

@@ -1,7 +1,6 @@
 //! The summary of a comparison between groups.
 
 use prwb::infer::{Comparison, LEVEL, Unit};
-use serde_json::{Value, json};
 
 use super::{Summary, input_size, space};
 use crate::wording::{counted, listed, rounded, shown};
@@ -25,14 +24,14 @@ pub fn comparison(result: &Comparison, sizes: &[usize], columns: &[String]) -> S
     let permutations = counted(result.null_costs.len(), "permutation");
     let unit = if result.unit == Unit::Samples { "whole samples" } else { "points" };
     summary.fact("p-value", format!("{}, from {permutations} of {unit}", roughly(result.p_value)));
-    let space = space(result.basis.as_ref(), result.scaling.as_ref());
+    let space = space(&result.projection);
     summary.fact("cost", format!("{} {space}", roughly(result.cost)));
     summary.fact("by chance", roughly(result.null_cost()));
     if let Some(held_out) = result.held_out {
         let [cost, chance] = [held_out.cost, held_out.null_cost].map(roughly);
         summary.fact("held out", format!("{cost}, against {chance} by chance"));
     }
-    if let Some(basis) = result.basis.as_ref().filter(|_| result.p_value <= LEVEL) {
+    if let Some(basis) = result.projection.basis().filter(|_| result.p_value <= LEVEL) {
         summary
             .directions(basis, columns)
             .withdraw(&result.findings, "the permutations cost as much");
@@ -79,30 +78,4 @@ fn remarks(result: &Comparison) -> Vec<String> {
     let subsample = result.subsample.map(|points| counted(points, "point"));
     notes.extend(subsample.map(|points| format!("The test used a subsample of {points}.")));
     notes
-}
-
-/// The result under its Python names.
-pub fn comparison_json(result: &Comparison, columns: &[String]) -> Value {
-    let each = || result.columns.iter();
-    let means = |group: usize| Value::from_iter(each().map(|column| column.means[group]));
-    json!({
-        "p_value": result.p_value,
-        "least_p_value": result.least_p_value,
-        "cost": result.cost,
-        "null_cost": result.null_cost(),
-        "null_costs": result.null_costs,
-        "held_out_cost": result.held_out.map(|held_out| held_out.cost),
-        "held_out_null_cost": result.held_out.map(|held_out| held_out.null_cost),
-        "basis": result.basis.as_ref().map(|basis| Value::from_iter(basis.iter_rows())),
-        "findings": result.findings,
-        "permuted": result.unit,
-        "groups": result.groups,
-        "counts": result.counts,
-        "columns": columns,
-        "differing_columns": Vec::from_iter(result.differing().iter().map(|&j| &columns[j])),
-        "column_p_values": Value::from_iter(each().map(|column| column.p_value)),
-        "column_ratios": Value::from_iter(each().map(|column| column.ratio)),
-        "means": Value::from_iter((0..result.groups.len()).map(means)),
-        "subsample": result.subsample,
-    })
 }

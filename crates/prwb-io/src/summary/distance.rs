@@ -1,6 +1,6 @@
 //! The summaries of a distance, of its growth with the dimension, and of a matrix of distances.
 
-use prwb::distance::{Distance, Kind, Pairwise};
+use prwb::{Distance, Kind, Pairwise};
 
 use super::{Summary, input_size, space};
 use crate::wording::{counted, rounded, shown};
@@ -8,11 +8,11 @@ use crate::wording::{counted, rounded, shown};
 /// A matrix of more measures is described, not printed.
 const MOST_PRINTED: usize = 8;
 
-fn kind(kind: Kind) -> &'static str {
+pub fn kind_name(kind: Kind) -> &'static str {
     match kind {
-        Kind::Exact => "exact",
         Kind::Entropic => "entropic",
-        Kind::Debiased => "a debiased estimate",
+        Kind::Debiased => "debiased",
+        _ => "exact",
     }
 }
 
@@ -28,14 +28,13 @@ pub fn distance(
         "Distance between {x} and {y}, in {}",
         counted(columns.len(), "column")
     ));
-    let space = space(result.basis.as_ref(), result.scaling.as_ref());
+    let space = space(&result.projection);
     summary.fact("distance", format!("{} {space}", rounded(result.distance())));
+    let kind =
+        if result.kind == Kind::Debiased { "a debiased estimate" } else { kind_name(result.kind) };
     let reg = (result.reg > 0.0).then(|| format!(", at reg {}", rounded(result.reg)));
-    summary.fact(
-        "cost",
-        format!("{} ({}{})", rounded(result.cost), kind(result.kind), reg.unwrap_or_default()),
-    );
-    if let Some(basis) = &result.basis {
+    summary.fact("cost", format!("{} ({}{})", rounded(result.cost), kind, reg.unwrap_or_default()));
+    if let Some(basis) = &result.projection.basis {
         summary.directions(basis, columns);
     }
     if !result.converged {
@@ -94,7 +93,7 @@ pub fn pairwise(result: &Pairwise, names: &[String], sizes: &[usize], dim: usize
         let mean = pairs().map(|pair| distances[pair]).sum::<f64>() / pairs().count() as f64;
         summary.fact("mean", rounded(mean));
     }
-    let kinds: Vec<&str> = result.kinds.iter().map(|kind| kind.name()).collect();
+    let kinds: Vec<&str> = result.kinds.iter().map(|&kind| kind_name(kind)).collect();
     summary.notes.push(format!("The distances are the roots of {} costs.", kinds.join(" or ")));
     summary
 }

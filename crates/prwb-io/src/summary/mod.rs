@@ -7,14 +7,13 @@ mod review;
 
 use std::fmt;
 
-use prwb::cluster::Clustering;
-use prwb::{Matrix, Scaling};
+use prwb::{Clustering, Matrix, Projection, Scaling};
 use serde::Serialize;
 
 pub use barycenter::{barycenter, barycenter_warning};
-pub use compare::{comparison, comparison_json};
-pub use distance::{by_dim, distance, pairwise};
-pub use review::{review_json, scores, scores_json};
+pub use compare::comparison;
+pub use distance::{by_dim, distance, kind_name, pairwise};
+pub use review::scores;
 
 use crate::wording::{counted, listed, rounded, shown};
 
@@ -72,7 +71,7 @@ pub fn add_rounds(summary: &mut Summary, fit: &Clustering, columns: Option<&[Str
     let ending = if fit.converged { "converged" } else { "not converged" };
     summary.fact("rounds", format!("{}, {ending}", fit.iterations));
     summary.fact("cost", rounded(fit.cost));
-    let basis = fit.model.basis.as_ref();
+    let basis = fit.model.projection.basis();
     summary.fact("dim", basis.map_or("full".into(), |basis| basis.cols().to_string()));
     if let Some((basis, columns)) = basis.zip(columns) {
         summary.directions(basis, columns);
@@ -91,10 +90,11 @@ pub fn input_size(sizes: &[usize], dim: usize) -> String {
 }
 
 /// Such as "in a subspace of 2 dimensions, after standardising".
-pub fn space(basis: Option<&Matrix>, scaling: Option<&Scaling>) -> String {
-    let subspace =
-        basis.map(|basis| format!("in a subspace of {}", counted(basis.cols(), "dimension")));
-    let scaled = match scaling {
+pub fn space(projection: &Projection) -> String {
+    let subspace = projection
+        .basis()
+        .map(|basis| format!("in a subspace of {}", counted(basis.cols(), "dimension")));
+    let scaled = match &projection.scaling {
         None => "",
         Some(Scaling { whitening: None, .. }) => ", after standardising",
         Some(_) => ", after whitening",

@@ -1,7 +1,6 @@
 //! What chance, held-out points and single points say about a result, and scores of samples.
 
-use prwb::infer::{Chance, Curves, MOST_DIRECTIONS, Review, Score, Standing, UNUSUAL};
-use serde_json::{Value, json};
+use prwb::infer::{Curves, Diagnostics, MOST_DIRECTIONS, NullLevel, Score, UNUSUAL};
 
 use super::compare::roughly;
 use super::{Summary, input_size};
@@ -14,7 +13,7 @@ const MOST_SCORED: usize = 20;
 
 impl Summary {
     /// Adds to the summary of a result with this `cost`, and withdraws what chance explains.
-    pub fn review(&mut self, review: &Review, cost: f64, names: &[String]) {
+    pub fn review(&mut self, review: &Diagnostics, cost: f64, names: &[String]) {
         match &review.chance {
             Ok(chance) => self.chance(chance, cost),
             Err(reason) => self.notes.push(format!("There is no chance level: {reason}.")),
@@ -52,7 +51,7 @@ impl Summary {
         }
     }
 
-    fn chance(&mut self, chance: &Chance, cost: f64) {
+    fn chance(&mut self, chance: &NullLevel, cost: f64) {
         let mut level = roughly(chance.null_cost);
         if let Some(points) = chance.subsample {
             level = format!(
@@ -130,23 +129,6 @@ fn suggestion(dim: usize) -> String {
     }
 }
 
-/// The review under its Python names, without the share of every point.
-pub fn review_json(review: &Review) -> Value {
-    let chance = review.chance.as_ref().ok();
-    let mut json = json!({
-        "null_cost": chance.map(|chance| chance.null_cost),
-        "null_subsample": chance.and_then(|chance| chance.subsample),
-        "pca_angle": chance.and_then(|chance| chance.pca_angle),
-        "suggested_dim": chance.map(|chance| chance.suggested_dim),
-        "findings": chance.map(|chance| &chance.findings),
-        "dominant_points": review.shares.dominant,
-    });
-    if let Some(scores) = &review.scores {
-        json["outlier_scores"] = scores.iter().map(|score| score.inside.score).collect();
-    }
-    json
-}
-
 /// The samples against a saved barycenter, the most unusual first.
 pub fn scores(scores: &[Score], names: &[String], sizes: &[usize], columns: &[String]) -> Summary {
     let mut summary =
@@ -184,21 +166,4 @@ pub fn scores(scores: &[Score], names: &[String], sizes: &[usize], columns: &[St
         ),
     });
     summary
-}
-
-/// The scores under their Python names.
-pub fn scores_json(scores: &[Score], columns: &[String]) -> Value {
-    let each = |of: fn(&Score) -> Standing, part: fn(Standing) -> f64| {
-        Value::from_iter(scores.iter().map(|score| part(of(score))))
-    };
-    json!({
-        "scores": each(|s| s.inside, |s| s.score),
-        "costs": each(|s| s.inside, |s| s.cost),
-        "null_costs": each(|s| s.inside, |s| s.null_cost),
-        "outside_scores": each(|s| s.outside, |s| s.score),
-        "full_scores": each(|s| s.full, |s| s.score),
-        "full_costs": each(|s| s.full, |s| s.cost),
-        "full_null_costs": each(|s| s.full, |s| s.null_cost),
-        "outside_columns": Vec::from_iter(scores.iter().map(|score| score.column.map(|j| &columns[j]))),
-    })
 }

@@ -1,8 +1,8 @@
 //! The word vectors that documents are made of: whitened, learnt, or a blend of both.
 
-use prwb::cluster::principal;
-use prwb::linalg::dot;
-use prwb::random::{normal, rng};
+use prwb::numeric::random::rng;
+use prwb::numeric::svd::{leading_span, principal};
+use prwb::numeric::vector::dot;
 use prwb::{Matrix, Observer, Result};
 
 use super::sparse::Sparse;
@@ -105,7 +105,7 @@ impl Tables {
         shares.iter_mut().for_each(|share| *share /= total);
         let mean = vectors.weighted_sum(&shares);
         for (row, _) in vectors.iter_rows_mut().zip(&shares).filter(|(_, share)| **share > 0.0) {
-            prwb::linalg::axpy(row, -1.0, &mean);
+            prwb::numeric::vector::axpy(row, -1.0, &mean);
         }
         let covariance = gram(vectors, |j| shares[j].sqrt());
         let least = NEGLIGIBLE * covariance.trace();
@@ -133,16 +133,16 @@ impl Tables {
         let table = self.unit.changed(|j, value| Some((place[j]?, value)));
         let flipped = table.transpose(shared.len());
         let width = dim.min(table.rows()).min(shared.len());
-        let mut span = normal(shared.len(), width, &mut rng(0, 0));
-        for _ in 0..if width > 0 { LEARNING_ROUNDS } else { 0 } {
+        let rounds = if width > 0 { LEARNING_ROUNDS } else { 0 };
+        let span = leading_span((shared.len(), width), rounds, &mut rng(0, 0), |span| {
             observer.check()?;
-            span = flipped.times(&table.times(&span));
+            let span = flipped.times(&table.times(span));
             let overlaps = gram(&span, |_| 1.0);
             let least = 1e-13 * overlaps.trace();
-            span = span.times(
+            Ok(span.times(
                 &overlaps.map_eigenvalues(|x| if x > least { x.sqrt().recip() } else { 0.0 }),
-            );
-        }
+            ))
+        })?;
         let entry = |j: usize, axis| place[j].map_or(0.0, |at| span[(at as usize, axis)]);
         Ok(Matrix::from_fn(place.len(), width, entry))
     }
@@ -169,7 +169,8 @@ fn gram(rows: &Matrix, weight: impl Fn(usize) -> f64 + Sync) -> Matrix {
         Ok(part.t_times(&part))
     };
     let blocks = 0..rows.rows().div_ceil(BLOCK);
-    let sum = prwb::runtime::ordered_sum(blocks, &term, &|a: &mut Matrix, b| a.add_scaled(1.0, &b));
+    let sum =
+        prwb::exec::threads::ordered_sum(blocks, &term, &|a: &mut Matrix, b| a.add_scaled(1.0, &b));
     sum.ok().flatten().unwrap_or_else(|| Matrix::zeros(rows.cols(), rows.cols()))
 }
 

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use prwb::cluster::merge;
-use prwb::linalg::dot;
-use prwb::quantize::quantize;
-use prwb::random::rng;
-use prwb::{Layout, Matrix, Measure, Observer, Progress, Values};
+use prwb::data::reduce::kmeans::kmeans;
+use prwb::data::reduce::ward::merge;
+use prwb::numeric::random::rng;
+use prwb::numeric::vector::dot;
+use prwb::{Cloud, Layout, Matrix, Measure, Observer, Progress, Values};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,7 @@ impl Vectorizer {
         options: &TextOptions,
         observer: &dyn Observer,
     ) -> Result<(Self, Documents)> {
-        observer.report(Progress { stage: "word vectors", done: 0, total: None, residual: None });
+        observer.report(Progress::counting("word vectors", 0, None));
         let holders = corpus.table.column_sums(corpus.words.len(), |_| 1.0);
         let known = known_words(&holders, pretrained.as_ref(), options.embedding)?;
         let texts = corpus.table.rows() as f64;
@@ -145,13 +145,13 @@ impl Vectorizer {
         let total: f64 = mass.iter().sum();
         mass.iter_mut().for_each(|mass| *mass /= total);
         let vectors = words.iter().flat_map(|j| &self.vectors[j * self.dim..][..self.dim]);
-        let mut points = Matrix::new(words.len(), self.dim, vectors.map(|&x| x.into()).collect())?;
+        let points = Matrix::new(words.len(), self.dim, vectors.map(|&x| x.into()).collect())?;
+        let mut cloud = Cloud { points, mass };
         if words.len() > MAX_MERGED {
             let count = self.atoms.max(MAX_MERGED / 4);
-            let atoms = quantize(&points, &mass, count, 1, &mut rng(0, 0), observer)?;
-            (points, mass) = (atoms.points, atoms.mass);
+            cloud = kmeans(&cloud.points, &cloud.mass, count, 1, &mut rng(0, 0), observer)?.atoms;
         }
-        let (mut points, mass) = merge(points, mass, self.atoms);
+        let Cloud { mut points, mass } = merge(cloud, self.atoms);
         let mean = points.weighted_sum(&mass);
         // A mean that is only rounding has no direction to keep.
         let length = Some(dot(&mean, &mean).sqrt()).filter(|&l| l > 1e-6 * points.norm());

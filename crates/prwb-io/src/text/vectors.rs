@@ -1,10 +1,9 @@
 //! Reads word vectors: GloVe and fastText text, and word2vec binary, gzipped or not.
 
+use prwb::{Matrix, Observer, Progress};
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
-
-use prwb::{Matrix, Observer, Progress};
 
 use super::words::folded;
 use crate::wording::{counted, shown};
@@ -18,7 +17,7 @@ const FASTTEXT_MODEL: [u8; 4] = 793_712_314_i32.to_le_bytes();
 /// A row for each of `words`, which are folded. It is zero where the file lacks the word. A word
 /// that the file has only in another case takes the first such entry.
 pub fn read_vectors(path: &Path, words: &[String], observer: &dyn Observer) -> Result<Matrix> {
-    observer.report(Progress { stage: "reading vectors", done: 0, total: None, residual: None });
+    observer.report(Progress::counting("reading vectors", 0, None));
     let file = crate::read::open_text(path, &ReadOptions::default())?;
     parse(BufReader::with_capacity(1 << 16, file), words, observer)
         .map_err(|e| e.at(path.display()))

@@ -2,19 +2,19 @@
 
 use rayon::prelude::*;
 
-use super::fit::Task;
-use super::{Barycenter, Couplings, Options, Support};
-use crate::error::{Error, Result};
-use crate::exact::Workspace;
-use crate::kernel::Method;
-use crate::linalg::{axpy, dot};
-use crate::solver::{Record, Stop};
-use crate::{Matrix, Measure, Progress, random, sample};
+use super::result::Barycenter;
+use crate::data::stand_ins;
+use crate::numeric::{dot, manifold, random, squared_distance};
+use crate::subspace::entropic::solve_entropic;
+use crate::subspace::task::{Support, Task};
+use crate::transport::entropic::{Record, State, Stop};
+use crate::transport::exact::Workspace;
+use crate::transport::plan;
+use crate::transport::plan::{Entry, Plan, add_barycentric};
+use crate::{Matrix, Measure, Method, Options, Progress, Projection, Result};
 
 /// Up to this many cost entries in all, each plan is kept to start the next from.
 const WARM_ENTRIES: usize = 1 << 25;
-
-type Plan = Vec<(usize, usize, f64)>;
 
 /// Equal measures are their own barycenter, at no cost. Any iteration would only blur them.
 pub(super) fn of_equal_measures(task: &Task<'_>) -> Result<Option<Barycenter>> {
@@ -29,7 +29,7 @@ pub(super) fn of_equal_measures(task: &Task<'_>) -> Result<Option<Barycenter>> {
     }
     // Only measures whose means agree to the last bit are fetched from workers.
     if measures.local().is_none() {
-        *fetched = sample::thinned(measures, usize::MAX, &mut random::rng(0, 0), task.observer)?;
+        *fetched = stand_ins(measures, usize::MAX, &mut random::rng(0, 0), task.observer)?;
     }
     let [first, rest @ ..] = measures.local().unwrap_or(fetched) else { return Ok(None) };
     let fits = match task.support {
@@ -45,38 +45,37 @@ pub(super) fn of_equal_measures(task: &Task<'_>) -> Result<Option<Barycenter>> {
     if !fits || !rest.iter().all(|other| other.has_points_of(first) && same_mass(other)) {
         return Ok(None);
     }
-    let plan: Plan = mass.iter().enumerate().map(|(i, &p)| (i, i, p)).collect();
+    let plan: Vec<Entry> = mass.iter().enumerate().map(|(i, &p)| (i, i, p)).collect();
     let basis = task.bases(Some(1))?.swap_remove(0);
     let mut result =
         assemble(task, first.points(), mass.to_vec(), basis, vec![(0.0, plan); rest.len() + 1]);
-    result.direction_costs = vec![0.0; task.dim()?.unwrap_or(0)];
+    result.direction_costs = vec![0.0; task.dim().unwrap_or(0)];
     Ok(Some(result))
 }
 
 /// Alternates exact plans with moving each atom to the mean of its points. The basis is that of
-/// the unblurred entropic problem, since the exact cost has no gradient to follow at its top.
-pub(super) fn solve(task: &Task<'_>) -> Result<Barycenter> {
+/// the debiased entropic problem, since the exact cost has no gradient to follow at its top.
+pub(super) fn solve_exactly(task: &Task<'_>) -> Result<Barycenter> {
     let (options, observer, weights) = (task.options, task.observer, task.group.weights);
-    let measures = task
-        .group
-        .measures
-        .local()
-        .ok_or_else(|| Error::Invalid("reg=0 is not supported for clouds on workers".into()))?;
+    let measures = task.group.measures.local_for("reg=0")?;
     let count = task.atom_count()?;
     let mass = task.mass.map_or_else(|| vec![1.0 / count as f64; count], <[f64]>::to_vec);
-    let (support, basis, mut stop) = if options.fix_basis
-        || task.dim()?.is_none_or(|dim| dim == task.group.measures.dim())
-    {
-        let basis = task.bases(Some(1))?.swap_remove(0);
-        (task.first_atoms(basis.as_ref(), count, 0)?.0, basis, Stop::Converged)
-    } else {
-        let options = &Options { reg: None, ..options.clone() };
-        let entropic = Task { options, count: Some(count), mass: Some(&mass), ..*task }.solve()?;
-        let support = task
-            .fixed_support()
-            .map_or_else(|| Measure::owned(entropic.support), |points| Ok(points.view()))?;
-        (support, entropic.basis, entropic.stop)
-    };
+    let (support, basis, mut stop) =
+        if options.fix_basis || task.dim().is_none_or(|dim| dim == task.group.measures.dim()) {
+            let basis = task.bases(Some(1))?.swap_remove(0);
+            (task.first_atoms(basis.as_ref(), count, 0)?.0, basis, Stop::Converged)
+        } else {
+            let options = &Options { reg: None, ..options.clone() };
+            let found =
+                solve_entropic(&Task { options, count: Some(count), mass: Some(&mass), ..*task })?;
+            let State { support, basis, potentials, reg, .. } = found.state;
+            let State { support, basis, .. } = task.adopt(&support, basis, potentials, reg)?;
+            (
+                support,
+                basis.map(|basis| manifold::canonical(&basis, &found.at.displacement).0),
+                found.stop,
+            )
+        };
 
     let center = &task.group.spread.center;
     let clouds: Vec<Matrix> =
@@ -99,14 +98,12 @@ pub(super) fn solve(task: &Task<'_>) -> Result<Barycenter> {
             *kept = keep.then_some(workspace);
             Ok((cost, plan))
         };
-        let plans: Vec<(f64, Plan)> =
+        let plans: Vec<(f64, Vec<Entry>)> =
             workspaces.par_iter_mut().enumerate().map(couple).collect::<Result<_>>()?;
         let cost: f64 = plans.iter().zip(weights).map(|((cost, _), weight)| weight * cost).sum();
         let means = column_means(clouds.iter().cloned(), &plans, weights, &mass);
-        let moves = means
-            .iter_rows()
-            .zip(atoms.iter_rows())
-            .map(|(to, from)| crate::linalg::squared_distance(to, from));
+        let moves =
+            means.iter_rows().zip(atoms.iter_rows()).map(|(to, from)| squared_distance(to, from));
         let moved = if task.fixed_support().is_some() {
             0.0
         } else {
@@ -115,12 +112,11 @@ pub(super) fn solve(task: &Task<'_>) -> Result<Barycenter> {
         let support_change = moved
             / cost.max(1e-20 * task.group.spread.pooled.iter().sum::<f64>()).max(f64::MIN_POSITIVE);
         history.push(Record { objective: cost, support_change, ..Record::default() });
-        observer.report(Progress {
-            stage: "solving exactly",
-            done: history.len(),
-            total: None,
-            residual: Some(support_change),
-        });
+        observer.report(Progress::converging(
+            "solving exactly",
+            history.len(),
+            Some(support_change),
+        ));
         if support_change < options.tol {
             break plans;
         } else if history.len() >= options.max_iter {
@@ -153,16 +149,14 @@ pub(super) fn solve(task: &Task<'_>) -> Result<Barycenter> {
 /// Σ ω_l Σ_i π_ij x_i / q_j.
 fn column_means(
     clouds: impl Iterator<Item = Matrix>,
-    plans: &[(f64, Plan)],
+    plans: &[(f64, Vec<Entry>)],
     weights: &[f64],
     mass: &[f64],
 ) -> Matrix {
     let mut means = None;
     for ((cloud, (_, plan)), weight) in clouds.zip(plans).zip(weights) {
         let means = means.get_or_insert_with(|| Matrix::zeros(mass.len(), cloud.cols()));
-        plan.iter().for_each(|&(i, j, flow)| {
-            axpy(means.row_mut(j), weight * flow / mass[j], cloud.row(i))
-        });
+        add_barycentric(means, plan.iter().copied(), &cloud, |j| weight / mass[j]);
     }
     means.unwrap_or_default()
 }
@@ -171,12 +165,13 @@ fn column_means(
 fn displacement(
     clouds: &[Matrix],
     atoms: &Matrix,
-    plans: &[(f64, Plan)],
+    plans: &[(f64, Vec<Entry>)],
     weights: &[f64],
 ) -> Matrix {
     let mut sum = Matrix::zeros(atoms.cols(), atoms.cols());
     for ((cloud, (_, plan)), &weight) in clouds.iter().zip(plans).zip(weights) {
-        sum.add_scaled(weight, &super::plans::sparse_displacement(cloud, atoms, plan));
+        let moves = plan::moves(plan, cloud, atoms);
+        sum.add_scaled(weight, &moves.t_times(&moves));
     }
     sum
 }
@@ -186,25 +181,26 @@ fn assemble(
     support: Matrix,
     mass: Vec<f64>,
     basis: Option<Matrix>,
-    plans: Vec<(f64, Plan)>,
+    plans: Vec<(f64, Vec<Entry>)>,
 ) -> Barycenter {
-    let (costs, plans): (Vec<f64>, _) = plans.into_iter().unzip();
+    let (costs, plans): (Vec<f64>, Vec<_>) = plans.into_iter().unzip();
     let cost = dot(&costs, task.group.weights);
     Barycenter {
         support,
         mass,
-        basis,
+        projection: Projection::new(None, basis),
         cost,
         costs,
         direction_costs: Vec::new(),
-        blur: 0.0,
+        entropic_bias: 0.0,
         objective: cost,
         reg: 0.0,
         stop: Stop::Converged,
         history: Vec::new(),
         kernel: Method::Dense,
         weights: task.group.weights.to_vec(),
-        scaling: None,
-        couplings: Couplings::Exact(plans),
+        per_measure: None,
+        plans: plans.into_iter().map(Plan::of_entries).collect(),
+        origin: task.group.spread.center.clone(),
     }
 }

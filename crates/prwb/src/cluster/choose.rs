@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ami::adjusted_mutual_information;
 use super::fit::prepared;
-use super::rounds::Problem;
-use super::{Clustering, Options, adjusted_mutual_information};
+use super::model::Clustering;
+use super::options::ClusterOptions;
+use super::problem::ClusterProblem;
 use crate::error::ensure;
-use crate::random::rng;
-use crate::runtime::Quiet;
+use crate::exec::Quiet;
+use crate::numeric::rng;
 use crate::{Measures, Observer, Progress, Result};
 
 const RESAMPLES: usize = 8;
@@ -18,7 +20,9 @@ const TIE: f64 = 0.02;
 
 /// How one number of clusters fared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Candidate {
+    /// That number.
     pub n_clusters: usize,
     /// The mean AMI between this partition and those of resamples, on each resample's items.
     pub stability: f64,
@@ -32,10 +36,10 @@ pub struct Candidate {
 
 /// Clusters with each of `counts`. Returns the clustering with the most clusters among the most
 /// stable, and how each count fared.
-pub fn choose(
+pub fn choose_clusters(
     measures: &Measures<'_>,
     counts: &[usize],
-    options: &Options,
+    options: &ClusterOptions,
     observer: &dyn Observer,
 ) -> Result<(Clustering, Vec<Candidate>)> {
     let mut counts = counts.to_vec();
@@ -54,7 +58,7 @@ pub fn choose(
         let (mut best, mut candidates, mut steadiest) = (None, Vec::new(), f64::NEG_INFINITY);
         for (done, &count) in counts.iter().enumerate() {
             let total = Some(counts.len());
-            observer.report(Progress { stage: "cluster counts", done, total, residual: None });
+            observer.report(Progress::counting("cluster counts", done, total));
             let clustering = problem.fit(count, scaling.clone())?;
             let candidate = judge(problem, &clustering)?;
             steadiest = steadiest.max(candidate.stability);
@@ -67,7 +71,7 @@ pub fn choose(
     })
 }
 
-fn judge(problem: Problem<'_>, clustering: &Clustering) -> Result<Candidate> {
+fn judge(problem: ClusterProblem<'_>, clustering: &Clustering) -> Result<Candidate> {
     let (labels, count) = (&clustering.assignment.labels, clustering.model.centers.len());
     let all: Vec<usize> = (0..labels.len()).collect();
     // With one item per cluster, a resample would have no choice to make.
@@ -76,8 +80,8 @@ fn judge(problem: Problem<'_>, clustering: &Clustering) -> Result<Candidate> {
         let seed = problem.options.seed.wrapping_add(1 + resample);
         let mut items = problem.draw(&all, size, count, &mut rng(seed, u64::MAX - 1));
         items.sort_unstable();
-        let options = &Options { seed, ..problem.options.clone() };
-        let again = Problem { options, ..problem }.solve(&items, count)?.0.outcome.labels;
+        let options = &ClusterOptions { seed, ..problem.options.clone() };
+        let again = ClusterProblem { options, ..problem }.solve(&items, count)?.0.outcome.labels;
         Ok(adjusted_mutual_information(items.iter().map(|&l| labels[l]).zip(again)))
     };
     let scores: Vec<f64> = (0..RESAMPLES as u64).map(agreement).collect::<Result<_>>()?;

@@ -4,9 +4,8 @@
 
 use rayon::prelude::*;
 
-use super::principal::principal;
 use super::shape::Shape;
-use crate::linalg::dot;
+use crate::numeric::{dot, principal};
 use crate::{Matrix, Observer, Result};
 
 /// Up to this dimension, transport needs no subspace.
@@ -30,8 +29,9 @@ impl Pooled {
     pub fn of(clouds: &[&Shape]) -> Self {
         let dim = clouds[0].mean.len();
         let clouds = affordable(clouds, |points| points * dim * dim.min(MAX_AXES));
-        let mut rows = Matrix::stack(dim, clouds.iter().map(|cloud| &cloud.offsets));
-        let mass: Vec<f64> = clouds.iter().flat_map(|cloud| &cloud.mass).copied().collect();
+        let mut rows = Matrix::stack(dim, clouds.iter().map(|cloud| &cloud.centered.points));
+        let mass: Vec<f64> =
+            clouds.iter().flat_map(|cloud| &cloud.centered.mass).copied().collect();
         rows.scale_rows(|i| (mass[i] / clouds.len() as f64).sqrt());
         let (mut variances, axes) = principal(&rows, dim.min(MAX_AXES));
         let least = NEGLIGIBLE * variances[0];
@@ -59,8 +59,10 @@ impl Pooled {
             self.axes[(i, j)] / self.variances[j].sqrt()
         });
         let clouds = affordable(clouds, |points| points * rank * (points + rank));
-        let white: Vec<White<'_>> =
-            clouds.par_iter().map(|c| (c.offsets.times(&whitening), &c.mass[..])).collect();
+        let white: Vec<White<'_>> = clouds
+            .par_iter()
+            .map(|c| (c.centered.points.times(&whitening), &c.centered.mass[..]))
+            .collect();
         observer.check()?;
         let (kurtosis, (covariance, skew)) = rayon::join(
             || excess_kurtosis(&white),
@@ -82,7 +84,7 @@ type White<'a> = (Matrix, &'a [f64]);
 fn affordable<'a, 'b>(clouds: &'a [&'b Shape], work: impl Fn(usize) -> usize) -> &'a [&'b Shape] {
     let mut spent = 0;
     let fitting = clouds.iter().take_while(|cloud| {
-        spent += work(cloud.mass.len());
+        spent += work(cloud.centered.mass.len());
         spent <= BUDGET
     });
     &clouds[..fitting.count().max(2).min(clouds.len())]

@@ -1,20 +1,20 @@
 //! From measures to a clustering: scaling, the start, the rounds and the result.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::model::{Center, Model};
-use super::options::{Init, Options};
-use super::rounds::{Problem, Rounds, Run};
-use super::start::{Start, start};
-use super::survey::{Identify, Sample};
-use super::{Clustering, Round};
+use super::jobs::{Identify, SampleShapes};
+use super::model::{Center, Clustering, Model, Round};
+use super::options::{ClusterOptions, Init};
+use super::problem::ClusterProblem;
+use super::rounds::{FinishedRun, Rounds};
+use super::start::{FirstPartition, start};
+use crate::data::equal;
 use crate::error::{ensure, ensure_fits};
-use crate::random::{Rng, rng};
-use crate::runtime::with_threads;
-use crate::{Error, Measures, Observer, Progress, Result, Scaling};
+use crate::exec::with_threads;
+use crate::numeric::{Rng, rng};
+use crate::{Error, Measures, Observer, Progress, Projection, Result, Scaling};
 
 /// The start sees this many items, or [`SAMPLE_PER_CLUSTER`] per cluster if that is more.
 const SAMPLE_ITEMS: usize = 4000;
@@ -24,13 +24,23 @@ const SAMPLE_POINTS: (usize, usize) = (32, 512);
 /// Fewer points, and then fewer items, keep the sample to this many coordinates.
 const SAMPLE_COORDINATES: usize = 1 << 23;
 
+/// [`crate::cluster()`] with masses or measures on workers, and with an observer.
+pub fn cluster_of(
+    measures: &Measures<'_>,
+    count: usize,
+    options: &ClusterOptions,
+    observer: &dyn Observer,
+) -> Result<Clustering> {
+    prepared(measures, count, options, observer, |problem, scaling| problem.fit(count, scaling))
+}
+
 /// Scales and surveys the measures, checks that they can fill `count` clusters, and runs `work`.
 pub(super) fn prepared<T: Send>(
     measures: &Measures<'_>,
     count: usize,
-    options: &Options,
+    options: &ClusterOptions,
     observer: &dyn Observer,
-    work: impl FnOnce(Problem<'_>, Option<Scaling>) -> Result<T> + Send,
+    work: impl FnOnce(ClusterProblem<'_>, Option<Scaling>) -> Result<T> + Send,
 ) -> Result<T> {
     options.check(measures.dim())?;
     ensure!(count > 0, "the number of clusters must be at least 1");
@@ -42,20 +52,22 @@ pub(super) fn prepared<T: Send>(
             "{count} clusters were asked for, but the number of distinct measures is {distinct}"
         );
         ensure_fits("a table of items and clusters", measures.len(), 4 * count)?;
-        let weights = vec![1.0 / measures.len() as f64; measures.len()];
+        let weights = equal(measures.len());
         let scaling =
             Scaling::fit(measures, &weights, options.standardize, options.whiten, observer)?;
-        let scaled = scaling.as_ref().map(|scaling| measures.scaled(&Arc::new(scaling.clone())));
-        let measures = scaled.as_ref().unwrap_or(measures);
+        let measures = &measures.scaled(scaling.as_ref());
         let atoms = identities.iter().map(|id| id.size).fold(1, usize::max).min(options.atoms);
-        work(Problem { measures, identities: &identities, options, atoms, observer }, scaling)
+        work(
+            ClusterProblem { measures, identities: &identities, options, atoms, observer },
+            scaling,
+        )
     })
 }
 
 /// The label that the start gave to each item of its sample, or to each item that it drew.
 type StartLabels = Vec<(usize, usize)>;
 
-impl Problem<'_> {
+impl ClusterProblem<'_> {
     /// `size` of the `items` in random order, the first `count` of them distinct.
     pub fn draw(&self, items: &[usize], size: usize, count: usize, rng: &mut Rng) -> Vec<usize> {
         let mut shuffled = items.to_vec();
@@ -70,8 +82,8 @@ impl Problem<'_> {
     }
 
     /// Clusters the sorted `items`, among which at least `count` are distinct.
-    pub fn solve(&self, items: &[usize], count: usize) -> Result<(Run, StartLabels)> {
-        self.observer.report(Progress { stage: "start", done: 0, total: None, residual: None });
+    pub fn solve(&self, items: &[usize], count: usize) -> Result<(FinishedRun, StartLabels)> {
+        self.observer.report(Progress::counting("start", 0, None));
         if self.options.init == Init::Linear {
             let (sample, start) = self.linear_start(items, count)?;
             let seeds: Vec<usize> = start.seeds.iter().map(|&at| sample[at]).collect();
@@ -102,7 +114,7 @@ impl Problem<'_> {
     }
 
     /// A sample of the items, in random order, and the start on it.
-    fn linear_start(&self, items: &[usize], count: usize) -> Result<(Vec<usize>, Start)> {
+    fn linear_start(&self, items: &[usize], count: usize) -> Result<(Vec<usize>, FirstPartition)> {
         let (seed, (fewest, most)) = (self.options.seed, SAMPLE_POINTS);
         let points = SAMPLE_COORDINATES / self.measures.dim();
         let largest = self.identities.iter().map(|id| id.size).fold(1, usize::max);
@@ -110,8 +122,11 @@ impl Problem<'_> {
         let sample = self.draw(items, size, count, &mut rng(seed, u64::MAX));
         let mut sorted = sample.clone();
         sorted.sort_unstable();
-        let job =
-            Sample { items: sorted, points: (points / sample.len()).clamp(fewest, most), seed };
+        let job = SampleShapes {
+            items: sorted,
+            points: (points / sample.len()).clamp(fewest, most),
+            seed,
+        };
         let clouds: Vec<_> =
             self.measures.run(&job, self.observer)?.into_iter().flatten().collect();
         let clouds: Vec<_> =
@@ -145,8 +160,7 @@ impl Problem<'_> {
         let round = |Round { labels, cost }: Round| Round { labels: renumber(&labels), cost };
         Ok(Clustering {
             model: Model {
-                scaling,
-                basis: run.view.basis,
+                projection: Projection::new(scaling, run.view.basis),
                 atoms: run.view.atoms,
                 assign_reg: self.options.assign_reg,
                 centers,

@@ -2,13 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::principal::{centered, principal};
 use super::shape::{Shape, View};
-use crate::exact::Workspace;
-use crate::linalg::{axpy, squared_distance};
-use crate::quantize::quantize;
-use crate::random::rng;
-use crate::{Matrix, Measure, Observer, Result};
+use crate::data::reduce::{closest, kmeans};
+use crate::numeric::{centered, principal, rng};
+use crate::transport::exact::Workspace;
+use crate::transport::plan::add_barycentric;
+use crate::{Cloud, Matrix, Observer, Result};
 
 /// The reference is fitted to the pooled atoms of this many clouds.
 const REFERENCE_CLOUDS: usize = 64;
@@ -32,7 +31,7 @@ impl Linearized {
     ) -> Result<Self> {
         let (view, dim) = (View { basis: Some(basis.clone()), atoms }, basis.cols());
         let reduce = |cloud: &&Shape| {
-            let measure = Measure::borrowed(&cloud.offsets)?.with_mass(&cloud.mass)?;
+            let measure = cloud.centered.measure()?;
             Ok(view.reduce(&measure, observer)?.shape)
         };
         let shapes: Vec<Shape> = clouds.par_iter().map(reduce).collect::<Result<_>>()?;
@@ -40,15 +39,15 @@ impl Linearized {
 
         let describe = |workspace: &mut Workspace, shape: &Shape| {
             let (mut places, mut histogram) = (Matrix::zeros(atoms, dim), vec![0.0; atoms]);
-            shape.couple(&reference, workspace, observer)?;
-            for (i, j, mass) in workspace.plan() {
-                axpy(places.row_mut(j), mass / reference.mass[j].sqrt(), shape.offsets.row(i));
-            }
-            for (point, mass) in shape.offsets.iter_rows().zip(&shape.mass) {
-                let costs = reference.offsets.iter_rows().map(|atom| squared_distance(point, atom));
-                let nearest = costs.zip(0..).min_by(|a, b| a.0.total_cmp(&b.0));
-                histogram[nearest.map_or(0, |(_, j)| j)] += mass;
-            }
+            workspace.couple(&shape.centered, &reference.centered, observer)?;
+            let (Cloud { points, mass }, atoms) = (&shape.centered, &reference.centered);
+            add_barycentric(&mut places, workspace.plan(), points, |j| {
+                atoms.mass[j].sqrt().recip()
+            });
+            points
+                .iter_rows()
+                .zip(mass)
+                .for_each(|(x, p)| histogram[closest(&atoms.points, x)] += p);
             Ok((places.into_data(), histogram))
         };
         let rows: Vec<(Vec<f64>, Vec<f64>)> =
@@ -68,9 +67,11 @@ impl Linearized {
 }
 
 fn reference(shapes: &[Shape], atoms: usize, observer: &dyn Observer) -> Result<Shape> {
-    let points = Matrix::stack(shapes[0].mean.len(), shapes.iter().map(|shape| &shape.offsets));
+    let points =
+        Matrix::stack(shapes[0].mean.len(), shapes.iter().map(|shape| &shape.centered.points));
     let share = 1.0 / shapes.len() as f64;
-    let mass: Vec<f64> = shapes.iter().flat_map(|shape| &shape.mass).map(|p| p * share).collect();
-    let pooled = quantize(&points, &mass, atoms, 4, &mut rng(0, 0), observer)?;
+    let mass: Vec<f64> =
+        shapes.iter().flat_map(|shape| &shape.centered.mass).map(|p| p * share).collect();
+    let pooled = kmeans(&points, &mass, atoms, 4, &mut rng(0, 0), observer)?.atoms;
     Ok(Shape::new(pooled.points, pooled.mass).split_to(atoms))
 }

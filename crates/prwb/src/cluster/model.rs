@@ -1,22 +1,22 @@
 //! A fitted clustering, which can place new measures.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::options::Options;
-use super::pass::{Outcome, Pass, Search};
+use super::options::ClusterOptions;
+use super::pass::{AssignmentPass, Needed, Outcome};
 use super::shape::{Shape, View};
+use crate::data::normalized;
 use crate::error::{ensure, ensure_fits};
-use crate::measure::normalized;
-use crate::runtime::with_threads;
-use crate::{Matrix, Measure, Measures, Observer, Result, Scaling};
+use crate::exec::with_threads;
+use crate::{Matrix, Measure, Measures, Observer, Projection, Result};
 
 /// The barycenter of one cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Center {
     /// A row per atom, in the data's units.
     pub support: Matrix,
+    /// The mass of each atom.
     pub mass: Vec<f64>,
     /// With per-cluster subspaces, the one that this centre was computed in.
     pub basis: Option<Matrix>,
@@ -24,21 +24,24 @@ pub struct Center {
 
 /// All that assigning a measure needs. Saved files hold these fields under these names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Model {
-    /// Applied first. `basis` and all distances are in the scaled units.
-    pub scaling: Option<Scaling>,
-    /// The shared subspace, with orthonormal columns. `None` is the full space.
-    pub basis: Option<Matrix>,
+    /// The scaling and the shared subspace. All distances are in the scaled units.
+    #[serde(flatten)]
+    pub projection: Projection,
     /// Larger clouds are reduced to this many atoms.
     pub atoms: usize,
     /// A positive η assigns by the cost of Sinkhorn's plan.
     pub assign_reg: Option<f64>,
+    /// One for each cluster.
     pub centers: Vec<Center>,
 }
 
 /// Where each measure belongs.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Assignment {
+    /// The cluster of each measure.
     pub labels: Vec<usize>,
     /// The Wasserstein distance to that centre.
     pub distances: Vec<f64>,
@@ -67,29 +70,21 @@ impl Model {
 
     /// The dimension of the space in which measures are assigned.
     pub fn dim(&self) -> usize {
-        self.basis.as_ref().map_or(self.data_dim(), Matrix::cols)
+        self.projection.basis().map_or(self.data_dim(), Matrix::cols)
     }
 
     /// Refuses a model whose parts do not fit together, as one from a damaged file may not.
     pub fn check(&self) -> Result<()> {
         let dim = self.data_dim();
         ensure!(!self.centers.is_empty(), "the model has no centres");
-        Options { atoms: self.atoms, ..Options::default() }.check(dim)?;
+        ClusterOptions { atoms: self.atoms, ..ClusterOptions::default() }.check(dim)?;
         for (c, center) in self.centers.iter().enumerate() {
             let measure =
                 Measure::borrowed(&center.support).and_then(|m| m.with_mass(&center.mass));
             let measure = measure.map_err(|error| error.at(format_args!("centre {c}")))?;
             ensure!(measure.dim() == dim, "centre {c} and centre 0 differ in dimension");
         }
-        let basis_fits = |basis: &Matrix| basis.rows() == dim && (1..=dim).contains(&basis.cols());
-        ensure!(self.basis.iter().all(basis_fits), "the basis does not fit the centres");
-        self.scaling.iter().try_for_each(|scaling| scaling.check(dim))
-    }
-
-    /// Maps points from the data's units to the space in which measures are assigned.
-    pub fn project(&self, points: Matrix) -> Matrix {
-        let scaled = if let Some(scaling) = &self.scaling { scaling.apply(points) } else { points };
-        if let Some(basis) = &self.basis { scaled.times(basis) } else { scaled }
+        self.projection.check(dim)
     }
 
     /// Each measure's nearest centre.
@@ -99,7 +94,7 @@ impl Model {
         threads: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Assignment> {
-        Ok(self.pass(measures, Search::RunnerUp, threads, observer)?.into())
+        Ok(self.pass(measures, Needed::RunnerUp, threads, observer)?.into())
     }
 
     /// The distance from each measure (row) to each centre (column).
@@ -109,14 +104,14 @@ impl Model {
         threads: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Matrix> {
-        let costs = self.pass(measures, Search::All, threads, observer)?.bounds;
+        let costs = self.pass(measures, Needed::All, threads, observer)?.bounds;
         Matrix::new(measures.len(), self.centers.len(), costs.into_iter().map(f64::sqrt).collect())
     }
 
     fn pass(
         &self,
         measures: &Measures<'_>,
-        search: Search,
+        search: Needed,
         threads: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Outcome> {
@@ -129,16 +124,52 @@ impl Model {
         );
         ensure_fits("a table of items and clusters", measures.len(), self.centers.len())?;
         let shape = |Center { support, mass, .. }: &Center| {
-            Ok(Shape::new(self.project(support.clone()), normalized("mass", mass, mass.len())?))
+            Ok(Shape::new(
+                self.projection.apply(support.clone()),
+                normalized("mass", mass, mass.len())?,
+            ))
         };
         let centers = self.centers.iter().map(shape).collect::<Result<_>>()?;
-        let view = View { basis: self.basis.clone(), atoms: self.atoms };
-        let pass = Pass {
+        let view = View { basis: self.projection.basis.clone(), atoms: self.atoms };
+        let pass = AssignmentPass {
             search,
             reg: self.assign_reg,
-            ..Pass::new(view, centers, (0..measures.len()).collect())
+            ..AssignmentPass::new(view, centers, (0..measures.len()).collect())
         };
-        let scaled = self.scaling.as_ref().map(|s| measures.scaled(&Arc::new(s.clone())));
-        with_threads(threads, || pass.over(scaled.as_ref().unwrap_or(measures), observer))
+        with_threads(threads, || {
+            pass.over(&measures.scaled(self.projection.scaling.as_ref()), observer)
+        })
     }
+}
+
+/// One assignment of all the measures.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Round {
+    /// The cluster of each measure.
+    pub labels: Vec<usize>,
+    /// The mean cost in that round's subspace. It can rise while the subspace turns.
+    pub cost: f64,
+}
+
+/// A partition of measures. No cluster is empty, and they are numbered from the largest.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Clustering {
+    /// What places new measures.
+    pub model: Model,
+    /// Where the fitted measures belong.
+    pub assignment: Assignment,
+    /// The mean squared distance from a measure to its centre.
+    pub cost: f64,
+    /// The number of rounds.
+    pub iterations: usize,
+    /// Whether the last round met the tolerance.
+    pub converged: bool,
+    /// (measure, label) for the sample that the linear start saw, or for the measures drawn.
+    pub start: Vec<(usize, usize)>,
+    /// The assignment that opened each round, and then the final one.
+    pub history: Vec<Round>,
+    /// The number of transport problems that the rounds solved. Bounds skipped the others.
+    pub transports: usize,
 }

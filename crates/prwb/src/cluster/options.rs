@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure};
-use crate::solver::Solver;
-use crate::{Dim, barycenter};
+use crate::error::{ensure, ensure_option};
+use crate::options::setters;
+use crate::{Dim, Options, Result, Solver};
 
 /// Exact transport between larger clouds than this would take hours per round.
 const MAX_ATOMS: usize = 4096;
@@ -12,7 +12,7 @@ const MAX_ATOMS: usize = 4096;
 /// Whose subspace a centre is computed in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Subspace {
+pub enum ClusterSubspace {
     /// One subspace for all assignments and centres.
     #[default]
     Shared,
@@ -34,13 +34,16 @@ pub enum Init {
 /// Everything but the number of clusters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {
+#[non_exhaustive]
+pub struct ClusterOptions {
     /// `Auto` keeps the directions in which the clusters differ by more than chance. For
     /// per-cluster subspaces it is min(2, d).
     pub dim: Dim,
-    pub subspace: Subspace,
+    /// Whose subspace a centre is computed in.
+    pub subspace: ClusterSubspace,
     /// Larger clouds are reduced to this many atoms, and no centre has more.
     pub atoms: usize,
+    /// Where the rounds start.
     pub init: Init,
     /// By default 10 linear starts, or one random start.
     pub n_init: Option<usize>,
@@ -50,22 +53,27 @@ pub struct Options {
     pub tol: f64,
     /// η of the per-cluster barycenters. `None` chooses one from the data.
     pub reg: Option<f64>,
+    /// The algorithm for the per-cluster barycenters.
     pub solver: Solver,
     /// τ of the paper's solvers.
     pub step: Option<f64>,
     /// η of assignment by Sinkhorn, with per-cluster subspaces. By default assignment is exact.
     pub assign_reg: Option<f64>,
+    /// Gives each column a pooled variance of one.
     pub standardize: bool,
+    /// Makes the pooled within-cloud covariance the identity.
     pub whiten: bool,
+    /// One seed gives one result on any number of threads.
     pub seed: u64,
+    /// `None` uses every core.
     pub threads: Option<usize>,
 }
 
-impl Default for Options {
+impl Default for ClusterOptions {
     fn default() -> Self {
         Self {
             dim: Dim::Auto,
-            subspace: Subspace::Shared,
+            subspace: ClusterSubspace::Shared,
             atoms: 32,
             init: Init::Linear,
             n_init: None,
@@ -83,35 +91,56 @@ impl Default for Options {
     }
 }
 
-impl Options {
+setters!(ClusterOptions {
+    dim: Dim,
+    subspace: ClusterSubspace,
+    atoms: usize,
+    init: Init,
+    n_init: usize,
+    max_iter: usize,
+    tol: f64,
+    reg: f64,
+    solver: Solver,
+    step: f64,
+    assign_reg: f64,
+    standardize: bool,
+    whiten: bool,
+    seed: u64,
+    threads: usize
+});
+
+#[doc(hidden)]
+impl ClusterOptions {
     /// Refuses settings that cannot work on points of `dim` coordinates.
     pub fn check(&self, dim: usize) -> Result<()> {
         self.for_centers().check(dim)?;
-        ensure!(
+        ensure_option!(
             (1..=MAX_ATOMS).contains(&self.atoms),
-            "atoms must be from 1 to {MAX_ATOMS}, but is {}",
+            "atoms",
+            "must be from 1 to {MAX_ATOMS}, but is {}",
             self.atoms
         );
         let entropic =
             self.reg.or(self.step).or(self.assign_reg).is_some() || self.solver != Solver::Auto;
         ensure!(
-            !entropic || self.subspace == Subspace::PerCluster,
+            !entropic || self.subspace == ClusterSubspace::PerCluster,
             "reg, assign_reg, solver and step are for per-cluster subspaces; a shared one is exact"
         );
-        ensure!(
+        ensure_option!(
             self.assign_reg.is_none_or(|reg| reg >= 0.0 && reg.is_finite()),
-            "assign_reg must be finite and not negative"
+            "assign_reg",
+            "must be finite and not negative"
         );
-        ensure!(self.n_init != Some(0), "n_init must be at least 1");
-        ensure!(self.max_iter > 0, "max_iter must be at least 1");
-        ensure!(self.tol >= 0.0, "tol must be zero or positive, but is {}", self.tol);
+        ensure_option!(self.n_init != Some(0), "n_init", "must be at least 1");
+        ensure_option!(self.max_iter > 0, "max_iter", "must be at least 1");
+        ensure_option!(self.tol >= 0.0, "tol", "must be zero or positive, but is {}", self.tol);
         Ok(())
     }
 
     /// The settings that a per-cluster barycenter takes from these.
-    pub(super) fn for_centers(&self) -> barycenter::Options {
+    pub(super) fn for_centers(&self) -> Options {
         let Self { dim, reg, solver, step, seed, .. } = *self;
-        barycenter::Options { dim, reg, solver, step, seed, ..barycenter::Options::default() }
+        Options { dim, reg, solver, step, seed, ..Options::default() }
     }
 
     pub(super) fn starts(&self) -> usize {
@@ -120,6 +149,6 @@ impl Options {
 
     /// Whether assignment happens in a subspace.
     pub(super) fn projects(&self) -> bool {
-        self.subspace == Subspace::Shared && self.dim != Dim::Full
+        self.subspace == ClusterSubspace::Shared && self.dim != Dim::Full
     }
 }

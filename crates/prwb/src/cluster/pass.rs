@@ -6,22 +6,23 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::paper::entropic_cost;
+use super::dual_bounds::{Found, Potentials, Target};
+use super::jobs::{held_by, positions};
 use super::shape::{Shape, Shapes, View};
-use super::survey::{held_by, positions};
-use super::wide::{self, Found, Potentials, Target};
-use crate::exact::Workspace;
-use crate::linalg::{axpy, squared_distance};
-use crate::partition::{Job, Part};
-use crate::runtime::ordered_sum;
-use crate::{Matrix, Measures, Observer, Result};
+use crate::data::{Job, Part};
+use crate::exec::ordered_sum;
+use crate::numeric::{axpy, squared_distance};
+use crate::transport::entropic::sinkhorn::sinkhorn_cost;
+use crate::transport::exact::Workspace;
+use crate::transport::plan::add_barycentric;
+use crate::{Matrix, Measures, Observer, Result, thresholds};
 
 /// Bounds are lowered by this share, so that rounding never lets one hide the winner.
 const SLACK: f64 = 1e-9;
 
 /// Which distances a pass must know exactly.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Search {
+pub(crate) enum Needed {
     /// The one to the item's present centre, which it keeps.
     Own,
     Nearest,
@@ -39,10 +40,10 @@ pub(crate) enum Gather {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Pass {
+pub(crate) struct AssignmentPass {
     pub view: View,
     pub centers: Vec<Shape>,
-    pub search: Search,
+    pub search: Needed,
     pub gather: Gather,
     /// A positive η replaces exact costs by Sinkhorn's, which give no plan to gather and no bound.
     pub reg: Option<f64>,
@@ -59,9 +60,9 @@ pub(crate) struct Pass {
 pub(crate) struct Outcome {
     pub labels: Vec<usize>,
     pub costs: Vec<f64>,
-    /// The cost to the next centre under [`Search::RunnerUp`], or infinity if there is none.
+    /// The cost to the next centre under [`Needed::RunnerUp`], or infinity if there is none.
     pub runner_up: Vec<f64>,
-    /// Tightened bounds; under [`Search::All`], the costs themselves.
+    /// Tightened bounds; under [`Needed::All`], the costs themselves.
     pub bounds: Vec<f64>,
     /// For each centre that has members, Σ π_ij (x_i − origin) over them: a row per atom. A last
     /// row has the sum of their origins.
@@ -99,15 +100,15 @@ impl Outcome {
     }
 }
 
-impl Job for Pass {
+impl Job for AssignmentPass {
     type Output = Outcome;
     const NAME: &'static str = "cluster-pass";
 
     fn run(&self, part: &Part<'_>, observer: &dyn Observer) -> Result<Outcome> {
-        let wide = (self.centers[0].mean.len() >= wide::LEAST_DIM)
+        let dual_bounds = (self.centers[0].mean.len() >= thresholds::DUAL_BOUNDS_DIM)
             .then(|| (self.centers.iter().map(Target::new).collect(), Potentials::of(part)));
         let sweep =
-            Sweep { pass: self, part, shapes: Shapes::of(part, &self.view), wide, observer };
+            Sweep { pass: self, part, shapes: Shapes::of(part, &self.view), dual_bounds, observer };
         let here = positions(&self.items, held_by(part));
         let size = (here.len() / 32).clamp(1, 256);
         let chunk = |index: usize| {
@@ -140,10 +141,10 @@ struct Scratch {
     plan: Vec<(usize, usize, f64)>,
 }
 
-impl Pass {
+impl AssignmentPass {
     /// A first pass over `items`, with nothing known about them.
     pub fn new(view: View, centers: Vec<Shape>, items: Vec<usize>) -> Self {
-        let (search, gather) = (Search::Nearest, Gather::Nothing);
+        let (search, gather) = (Needed::Nearest, Gather::Nothing);
         Self {
             view,
             centers,
@@ -165,11 +166,11 @@ impl Pass {
 
 /// What the chunks of one pass over one part share.
 struct Sweep<'a> {
-    pass: &'a Pass,
+    pass: &'a AssignmentPass,
     part: &'a Part<'a>,
     shapes: Arc<Shapes>,
     /// Only in many dimensions.
-    wide: Option<(Vec<Target<'a>>, Arc<Potentials>)>,
+    dual_bounds: Option<(Vec<Target<'a>>, Arc<Potentials>)>,
     observer: &'a dyn Observer,
 }
 
@@ -185,18 +186,16 @@ impl Sweep<'_> {
             let lifted;
             let (points, mean) = match pass.gather {
                 Gather::Nothing => continue,
-                Gather::InView => (&reduced.shape.offsets, &reduced.shape.mean[..]),
+                Gather::InView => (&reduced.shape.centered.points, &reduced.shape.mean[..]),
                 Gather::FullSpace => {
                     lifted = reduced.lifted(&part.measures[pass.items[at] - part.first]);
                     (&lifted, &[][..])
                 }
             };
-            let atoms = pass.centers[label].mass.len();
+            let atoms = pass.centers[label].centered.mass.len();
             let sum =
                 outcome.sums[label].get_or_insert_with(|| Matrix::zeros(atoms + 1, points.cols()));
-            for &(i, j, mass) in &scratch.plan {
-                points.add_rows_to(sum.row_mut(j), std::iter::once((i, mass)));
-            }
+            add_barycentric(sum, scratch.plan.iter().copied(), points, |_| 1.0);
             axpy(sum.row_mut(atoms), 1.0, mean);
         }
         Ok(outcome)
@@ -210,7 +209,7 @@ impl Sweep<'_> {
         Scratch { workspace, queue, plan }: &mut Scratch,
         outcome: &mut Outcome,
     ) -> Result<usize> {
-        let Pass { centers, search, .. } = self.pass;
+        let AssignmentPass { centers, search, .. } = self.pass;
         let (first, own) = (outcome.bounds.len(), self.pass.labels.get(at).copied());
         queue.clear();
         for (c, center) in centers.iter().enumerate() {
@@ -220,7 +219,7 @@ impl Sweep<'_> {
             outcome.bounds.push(bound);
             if own == Some(c) {
                 queue.push((f64::NEG_INFINITY, apart, c));
-            } else if *search != Search::Own {
+            } else if *search != Needed::Own {
                 queue.push(((apart + bound * bound) * (1.0 - SLACK), apart, c));
             }
         }
@@ -228,9 +227,9 @@ impl Sweep<'_> {
         let (mut best, mut next) = ((f64::INFINITY, 0), f64::INFINITY);
         for &(lower, apart, c) in queue.iter() {
             let limit = match search {
-                Search::Own | Search::Nearest => best.0,
-                Search::RunnerUp => next,
-                Search::All => f64::INFINITY,
+                Needed::Own | Needed::Nearest => best.0,
+                Needed::RunnerUp => next,
+                Needed::All => f64::INFINITY,
             };
             if lower > limit {
                 break;
@@ -239,7 +238,7 @@ impl Sweep<'_> {
             let (Found::Exactly(centered) | Found::AtLeast(centered)) = found;
             let cost = apart + centered.max(0.0);
             outcome.bounds[first + c] =
-                if *search == Search::All { cost } else { centered.max(0.0).sqrt() };
+                if *search == Needed::All { cost } else { centered.max(0.0).sqrt() };
             let Found::Exactly(_) = found else { continue };
             outcome.transports += 1;
             next = next.min(cost.max(best.0));
@@ -268,12 +267,16 @@ impl Sweep<'_> {
     ) -> Result<Found> {
         let Self { pass, observer, .. } = *self;
         let center = &pass.centers[c];
-        let exact = match &self.wide {
-            None => Found::Exactly(shape.couple(center, workspace, observer)?),
+        let exact = match &self.dual_bounds {
+            None => {
+                Found::Exactly(workspace.couple(&shape.centered, &center.centered, observer)?)
+            }
             Some((targets, potentials)) => {
-                let stride = pass.centers.iter().map(|c| c.mass.len()).fold(0, usize::max);
-                let (index, own) =
-                    (pass.items[at] - self.part.first, c * stride..c * stride + center.mass.len());
+                let stride = pass.centers.iter().map(|c| c.centered.mass.len()).fold(0, usize::max);
+                let (index, own) = (
+                    pass.items[at] - self.part.first,
+                    c * stride..c * stride + center.centered.mass.len(),
+                );
                 potentials.lend(index, stride * targets.len(), own, |potentials| {
                     targets[c].couple(shape, limit, potentials, workspace, observer)
                 })?
@@ -282,9 +285,9 @@ impl Sweep<'_> {
         // Sinkhorn's plan never costs less than the exact one, which is far quicker to find.
         Ok(match (exact, pass.reg.filter(|&reg| reg > 0.0)) {
             (Found::Exactly(cost), Some(_)) if cost > limit => Found::AtLeast(cost),
-            (Found::Exactly(cost), Some(reg)) => {
-                Found::Exactly(entropic_cost(shape, center, reg, observer)?.max(cost))
-            }
+            (Found::Exactly(cost), Some(reg)) => Found::Exactly(
+                sinkhorn_cost(&shape.centered, &center.centered, reg, observer)?.max(cost),
+            ),
             (found, _) => found,
         })
     }

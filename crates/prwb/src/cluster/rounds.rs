@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::Round;
-use super::guide::Guide;
-use super::model::Center;
-use super::options::{Options, Subspace};
-use super::paper::{self, OwnCenter};
-use super::pass::{Gather, Outcome, Pass, Search};
+use super::estimator::SubspaceEstimator;
+use super::jobs::FetchShapes;
+use super::model::{Center, Round};
+use super::options::ClusterSubspace;
+use super::paper;
+use super::paper::OwnCenter;
+use super::pass::{AssignmentPass, Gather, Needed, Outcome};
+use super::problem::ClusterProblem;
 use super::shape::{Shape, View};
-use super::survey::{Fetch, Identity};
 use crate::error::ensure;
-use crate::linalg::squared_distance;
-use crate::{Dim, Matrix, Measures, Observer, Progress, Result};
+use crate::numeric::squared_distance;
+use crate::{Dim, Matrix, Progress, Result};
 
 /// The subspace moves in this many rounds at most, since each move reduces every cloud anew.
 const MAX_TURNS: usize = 5;
@@ -21,23 +22,12 @@ const SMALL_TURN: f64 = 1e-3;
 /// Barycenter steps that turn one member into a starting centre.
 const WARM_UP_STEPS: usize = 2;
 
-/// The data and the settings, which no round changes.
-#[derive(Clone, Copy)]
-pub(super) struct Problem<'a> {
-    pub measures: &'a Measures<'a>,
-    pub identities: &'a [Identity],
-    pub options: &'a Options,
-    /// The number of atoms of a centre.
-    pub atoms: usize,
-    pub observer: &'a dyn Observer,
-}
-
 /// A clustering in progress.
 pub(super) struct Rounds<'a> {
-    problem: Problem<'a>,
+    problem: ClusterProblem<'a>,
     /// The next pass, which holds the subspace, the centres, the labels and the bounds.
-    pass: Pass,
-    guide: Option<Guide>,
+    pass: AssignmentPass,
+    estimator: Option<SubspaceEstimator>,
     turns_left: usize,
     /// With per-cluster subspaces, each centre as it was last solved.
     own: Vec<Option<OwnCenter>>,
@@ -45,7 +35,7 @@ pub(super) struct Rounds<'a> {
 }
 
 /// A finished run.
-pub(super) struct Run {
+pub(super) struct FinishedRun {
     pub view: View,
     /// In the scaled units.
     pub centers: Vec<Center>,
@@ -58,18 +48,24 @@ pub(super) struct Run {
 impl<'a> Rounds<'a> {
     /// Centres that are copies of the measures `seeds`, for the sorted `items`.
     pub fn new(
-        problem: Problem<'a>,
-        subspace: Option<(Matrix, Guide)>,
+        problem: ClusterProblem<'a>,
+        subspace: Option<(Matrix, SubspaceEstimator)>,
         seeds: &[usize],
         items: &[usize],
     ) -> Result<Self> {
-        let (basis, guide) = subspace.unzip();
+        let (basis, estimator) = subspace.unzip();
         let turns = basis.as_ref().is_some_and(|u| u.cols() < u.rows()) && seeds.len() > 1;
         let view = View { basis, atoms: problem.options.atoms };
-        let pass = Pass::new(view, Vec::new(), items.to_vec());
+        let pass = AssignmentPass::new(view, Vec::new(), items.to_vec());
         let turns_left = if turns { MAX_TURNS } else { 0 };
-        let mut rounds =
-            Self { problem, pass, guide, turns_left, own: vec![None; seeds.len()], transports: 0 };
+        let mut rounds = Self {
+            problem,
+            pass,
+            estimator,
+            turns_left,
+            own: vec![None; seeds.len()],
+            transports: 0,
+        };
         rounds.pass.centers = rounds.copies(seeds)?;
         Ok(rounds)
     }
@@ -84,36 +80,31 @@ impl<'a> Rounds<'a> {
         let all = std::mem::replace(&mut self.pass.items, items.to_vec());
         self.pass.labels = labels.to_vec();
         for _ in 0..WARM_UP_STEPS {
-            let outcome = self.assign(Search::Own, Gather::InView)?;
+            let outcome = self.assign(Needed::Own, Gather::InView)?;
             self.place(self.barycenters(&outcome));
         }
         (self.pass.items, self.pass.labels) = (all, Vec::new());
         Ok(())
     }
 
-    pub fn run(mut self) -> Result<Run> {
-        let Problem { options, observer, .. } = self.problem;
+    pub fn run(mut self) -> Result<FinishedRun> {
+        let ClusterProblem { options, observer, .. } = self.problem;
         let (mut history, mut converged) = (Vec::new(), false);
         self.pass.reg = options.assign_reg;
         while history.len() < options.max_iter && !converged {
             let gather = match options.subspace {
-                Subspace::PerCluster => Gather::Nothing,
-                Subspace::Shared if self.turns_left > 0 => Gather::FullSpace,
-                Subspace::Shared => Gather::InView,
+                ClusterSubspace::PerCluster => Gather::Nothing,
+                ClusterSubspace::Shared if self.turns_left > 0 => Gather::FullSpace,
+                ClusterSubspace::Shared => Gather::InView,
             };
-            let mut outcome = self.assign(Search::Nearest, gather)?;
+            let mut outcome = self.assign(Needed::Nearest, gather)?;
             let residual = history.last().map(|last| change(last, &outcome));
             converged = self.turns_left == 0 && residual.is_some_and(|r| r <= options.tol);
             history.push(Round { labels: outcome.labels.clone(), cost: outcome.mean_cost() });
-            observer.report(Progress {
-                stage: "rounds",
-                done: history.len(),
-                total: None,
-                residual,
-            });
+            observer.report(Progress::converging("rounds", history.len(), residual));
 
             self.pass.labels.clone_from(&outcome.labels);
-            if options.subspace == Subspace::PerCluster {
+            if options.subspace == ClusterSubspace::PerCluster {
                 self.solve_own_centers()?;
             } else {
                 self.pass.bounds = std::mem::take(&mut outcome.bounds);
@@ -128,10 +119,10 @@ impl<'a> Rounds<'a> {
         let (centers, outcome) = self.finish()?;
         history.push(Round { labels: outcome.labels.clone(), cost: outcome.mean_cost() });
         let (view, transports) = (self.pass.view, self.transports);
-        Ok(Run { view, centers, outcome, history, converged, transports })
+        Ok(FinishedRun { view, centers, outcome, history, converged, transports })
     }
 
-    fn assign(&mut self, search: Search, gather: Gather) -> Result<Outcome> {
+    fn assign(&mut self, search: Needed, gather: Gather) -> Result<Outcome> {
         (self.pass.search, self.pass.gather) = (search, gather);
         let outcome = self.pass.over(self.problem.measures, self.problem.observer)?;
         self.transports += outcome.transports;
@@ -143,13 +134,15 @@ impl<'a> Rounds<'a> {
     fn barycenters(&self, outcome: &Outcome) -> Vec<Option<Matrix>> {
         let sizes = outcome.sizes(self.pass.centers.len());
         let step = |((sum, center), size): ((&Option<Matrix>, &Shape), usize)| {
-            let (sum, count) = (sum.as_ref()?, center.mass.len());
+            let (sum, count) = (sum.as_ref()?, center.centered.mass.len());
             let mut atoms = sum.select_rows(&Vec::from_iter(0..count));
-            atoms.scale_rows(|j| (size as f64 * center.mass[j]).recip());
+            atoms.scale_rows(|j| (size as f64 * center.centered.mass[j]).recip());
             atoms.shift_rows(1.0 / size as f64, sum.row(count));
             // An atom too light for the plans to show has no place of its own.
-            let mean = atoms.weighted_sum(&center.mass);
-            for (atom, _) in atoms.iter_rows_mut().zip(&center.mass).filter(|(_, q)| **q < 1e-12) {
+            let mean = atoms.weighted_sum(&center.centered.mass);
+            for (atom, _) in
+                atoms.iter_rows_mut().zip(&center.centered.mass).filter(|(_, q)| **q < 1e-12)
+            {
                 atom.copy_from_slice(&mean);
             }
             Some(atoms)
@@ -163,8 +156,13 @@ impl<'a> Rounds<'a> {
         let count = atoms.len();
         for (c, (center, atoms)) in self.pass.centers.iter_mut().zip(atoms).enumerate() {
             let Some(atoms) = atoms else { continue };
-            let moved = Shape::new(atoms, center.mass.clone());
-            let steps = moved.offsets.iter_rows().zip(center.offsets.iter_rows()).zip(&center.mass);
+            let moved = Shape::new(atoms, center.centered.mass.clone());
+            let steps = moved
+                .centered
+                .points
+                .iter_rows()
+                .zip(center.centered.points.iter_rows())
+                .zip(&center.centered.mass);
             let drift = steps.map(|((a, b), q)| q * squared_distance(a, b)).sum::<f64>().sqrt();
             for bound in self.pass.bounds.iter_mut().skip(c).step_by(count) {
                 *bound = (*bound - drift).max(0.0);
@@ -188,19 +186,21 @@ impl<'a> Rounds<'a> {
     fn turn(&mut self, lifted: &mut [Option<Matrix>], outcome: &Outcome) {
         self.turns_left -= 1;
         let whole: Option<Vec<&Matrix>> = lifted.iter().map(Option::as_ref).collect();
-        if let (Some(whole), Some(old), Some(guide)) = (whole, &self.pass.view.basis, &self.guide) {
+        if let (Some(whole), Some(old), Some(estimator)) =
+            (whole, &self.pass.view.basis, &self.estimator)
+        {
             let items = outcome.labels.len() as f64;
             let shares: Vec<f64> =
                 outcome.sizes(whole.len()).iter().map(|&n| n as f64 / items).collect();
             let means: Vec<Vec<f64>> = whole
                 .iter()
                 .zip(&self.pass.centers)
-                .map(|(y, c)| y.weighted_sum(&c.mass))
+                .map(|(y, c)| y.weighted_sum(&c.centered.mass))
                 .collect();
             let mut shifts = Matrix::from_fn(means.len(), old.rows(), |c, axis| means[c][axis]);
             shifts.shift_rows(-1.0, &shifts.weighted_sum(&shares));
             shifts.scale_rows(|c| shares[c].sqrt());
-            let new = guide.basis(&shifts, Dim::Exactly(old.cols()));
+            let new = estimator.basis(&shifts, Dim::Exactly(old.cols()));
             if new.t_times(old).norm().powi(2) > (1.0 - SMALL_TURN) * old.cols() as f64 {
                 self.turns_left = 0;
             } else {
@@ -210,7 +210,7 @@ impl<'a> Rounds<'a> {
         }
         lifted
             .iter_mut()
-            .for_each(|atoms| *atoms = atoms.take().map(|y| self.pass.view.project(y)));
+            .for_each(|atoms| *atoms = atoms.take().map(|y| y.onto(self.pass.view.basis.as_ref())));
     }
 
     /// Gives each empty cluster one of the distinct items that fit their centres worst. Returns
@@ -242,7 +242,7 @@ impl<'a> Rounds<'a> {
 
     /// Centres that equal the given measures.
     fn copies(&self, items: &[usize]) -> Result<Vec<Shape>> {
-        let job = Fetch { view: self.pass.view.clone(), items: items.to_vec() };
+        let job = FetchShapes { view: self.pass.view.clone(), items: items.to_vec() };
         let parts = self.problem.measures.run(&job, self.problem.observer)?;
         let shapes: HashMap<usize, Shape> = parts.into_iter().flatten().collect();
         Ok(items.iter().map(|item| shapes[item].clone().split_to(self.problem.atoms)).collect())
@@ -254,7 +254,7 @@ impl<'a> Rounds<'a> {
         let count = self.pass.centers.len();
         let gather =
             if self.pass.view.basis.is_some() { Gather::FullSpace } else { Gather::Nothing };
-        let mut outcome = self.assign(Search::RunnerUp, gather)?;
+        let mut outcome = self.assign(Needed::RunnerUp, gather)?;
         let mut attempts = 0;
         while self.reseed(&outcome)? {
             attempts += 1;
@@ -263,7 +263,7 @@ impl<'a> Rounds<'a> {
                 "the measures cannot fill {count} clusters once projected and reduced; ask for \
                  fewer, or raise dim or atoms"
             );
-            outcome = self.assign(Search::RunnerUp, gather)?;
+            outcome = self.assign(Needed::RunnerUp, gather)?;
         }
         let lift = |((center, lifted), own): ((&Shape, Option<Matrix>), &Option<OwnCenter>)| {
             let mut atoms = center.points();
@@ -272,7 +272,7 @@ impl<'a> Rounds<'a> {
                 atoms = lifted;
             }
             let basis = own.as_ref().and_then(|(_, basis)| basis.clone());
-            Center { support: atoms, mass: center.mass.clone(), basis }
+            Center { support: atoms, mass: center.centered.mass.clone(), basis }
         };
         let centers = self
             .pass

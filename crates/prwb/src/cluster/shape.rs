@@ -7,12 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::exact::Workspace;
-use crate::linalg::{axpy, dot};
-use crate::partition::Part;
-use crate::quantize::quantize;
-use crate::random::rng;
-use crate::{Matrix, Measure, Observer, Result};
+use crate::data::reduce::{Reduction, kmeans};
+use crate::data::{Part, positive};
+use crate::numeric::{axpy, rng};
+use crate::transport::plan::add_barycentric;
+use crate::{Cloud, Matrix, Measure, Observer, Result};
 
 const QUANTIZE_ROUNDS: usize = 4;
 
@@ -20,23 +19,20 @@ const QUANTIZE_ROUNDS: usize = 4;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Shape {
     pub mean: Vec<f64>,
-    pub offsets: Matrix,
-    pub mass: Vec<f64>,
+    pub centered: Cloud,
     /// The root of the mean squared offset.
     pub radius: f64,
 }
 
 impl Shape {
     /// `mass` is positive and sums to one.
-    pub fn new(mut points: Matrix, mass: Vec<f64>) -> Self {
-        let mean = points.weighted_sum(&mass);
-        points.shift_rows(-1.0, &mean);
-        let variance: f64 = points.iter_rows().zip(&mass).map(|(x, p)| p * dot(x, x)).sum();
-        Self { mean, offsets: points, mass, radius: variance.sqrt() }
+    pub fn new(points: Matrix, mass: Vec<f64>) -> Self {
+        let mut centered = Cloud { points, mass };
+        Self { mean: centered.center(), radius: centered.inertia().sqrt(), centered }
     }
 
     pub fn points(&self) -> Matrix {
-        let mut points = self.offsets.clone();
+        let mut points = self.centered.points.clone();
         points.shift_rows(1.0, &self.mean);
         points
     }
@@ -44,24 +40,15 @@ impl Shape {
     /// The same measure on `count` atoms. Halves of the heaviest atoms start in one place, and
     /// part as soon as they are matched with different points.
     pub fn split_to(self, count: usize) -> Self {
-        let (mut rows, mut mass): (Vec<usize>, _) = ((0..self.mass.len()).collect(), self.mass);
+        let (mut rows, mut mass): (Vec<usize>, _) =
+            ((0..self.centered.len()).collect(), self.centered.mass);
         while mass.len() < count {
             let heaviest = (0..mass.len()).fold(0, |a, b| if mass[b] > mass[a] { b } else { a });
             mass[heaviest] /= 2.0;
             mass.push(mass[heaviest]);
             rows.push(rows[heaviest]);
         }
-        Self { offsets: self.offsets.select_rows(&rows), mass, ..self }
-    }
-
-    /// W² between the centred measures. The plan stays in `workspace`.
-    pub fn couple(
-        &self,
-        other: &Shape,
-        workspace: &mut Workspace,
-        observer: &dyn Observer,
-    ) -> Result<f64> {
-        workspace.solve(&self.offsets, &self.mass, &other.offsets, &other.mass, observer)
+        Self { centered: Cloud { points: self.centered.points.select_rows(&rows), mass }, ..self }
     }
 }
 
@@ -79,27 +66,23 @@ pub(crate) struct Reduced {
 }
 
 impl View {
-    pub fn project(&self, points: Matrix) -> Matrix {
-        if let Some(basis) = &self.basis { points.times(basis) } else { points }
-    }
-
     /// The result depends on the measure alone, so new data is treated as the fitted data was.
     pub fn reduce(&self, measure: &Measure<'_>, observer: &dyn Observer) -> Result<Reduced> {
         let mass = measure.mass();
-        let held: Vec<usize> = (0..mass.len()).filter(|&i| mass[i] > 0.0).collect();
+        let held: Vec<usize> = positive(&mass);
         let origin = measure.select(held[..1].iter().copied());
         let points = measure.project(origin.data(), self.basis.as_ref());
         let (mut shape, owner) = if held.len() > self.atoms {
-            let atoms =
-                quantize(&points, &mass, self.atoms, QUANTIZE_ROUNDS, &mut rng(0, 0), observer)?;
-            (Shape::new(atoms.points, atoms.mass), atoms.owner.iter().map(|&j| j as u16).collect())
+            let Reduction { atoms, owner } =
+                kmeans(&points, &mass, self.atoms, QUANTIZE_ROUNDS, &mut rng(0, 0), observer)?;
+            (Shape::new(atoms.points, atoms.mass), owner.iter().map(|&j| j as u16).collect())
         } else {
             let mut owner = vec![0; mass.len()];
             held.iter().zip(0..).for_each(|(&i, atom)| owner[i] = atom);
             let points = if held.len() < mass.len() { points.select_rows(&held) } else { points };
             (Shape::new(points, held.iter().map(|&i| mass[i]).collect()), owner)
         };
-        axpy(&mut shape.mean, 1.0, self.project(origin).data());
+        axpy(&mut shape.mean, 1.0, origin.onto(self.basis.as_ref()).data());
         Ok(Reduced { shape, owner })
     }
 }
@@ -107,14 +90,12 @@ impl View {
 impl Reduced {
     /// The mean of each atom's points, in the full space.
     pub fn lifted(&self, measure: &Measure<'_>) -> Matrix {
-        let mut atoms = Matrix::zeros(self.shape.mass.len(), measure.dim());
+        let mut atoms = Matrix::zeros(self.shape.centered.mass.len(), measure.dim());
         for (rows, block) in measure.blocks(0..measure.len()) {
             let mass = measure.mass_of(rows.clone());
-            for (at, (mass, &atom)) in mass.iter().zip(&self.owner[rows]).enumerate() {
-                let atom = usize::from(atom);
-                let share = std::iter::once((at, mass / self.shape.mass[atom]));
-                block.add_rows_to(atoms.row_mut(atom), share);
-            }
+            let entries = mass.iter().zip(&self.owner[rows]).enumerate();
+            let entries = entries.map(|(i, (&mass, &atom))| (i, atom.into(), mass));
+            add_barycentric(&mut atoms, entries, &block, |j| self.shape.centered.mass[j].recip());
         }
         atoms
     }

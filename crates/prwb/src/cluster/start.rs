@@ -5,13 +5,12 @@
 //! vectors is a part of the full transport cost, so it can be compared across subspaces.
 
 use super::directions::Pooled;
-use super::guide::Guide;
-use super::kmeans::{Partition, kmeans};
+use super::estimator::SubspaceEstimator;
 use super::linearized::Linearized;
-use super::options::Options;
-use super::principal::{centered, compressed};
+use super::options::ClusterOptions;
+use super::partition::{Partition, best_partition};
 use super::shape::Shape;
-use crate::linalg::squared_distance;
+use crate::numeric::{centered, compressed, squared_distance};
 use crate::{Dim, Matrix, Observer, Result};
 
 /// Partitions that explain at least this share as much variance as each other are rivals.
@@ -19,11 +18,11 @@ const RIVAL: f64 = 0.9;
 const SCREENED_CLOUDS: usize = 256;
 
 /// A partition of the sample, and the subspace that it suggests.
-pub(super) struct Start {
+pub(super) struct FirstPartition {
     pub labels: Vec<usize>,
     /// For each cluster, the position of its most central member, or of any item if it has none.
     pub seeds: Vec<usize>,
-    pub subspace: Option<(Matrix, Guide)>,
+    pub subspace: Option<(Matrix, SubspaceEstimator)>,
 }
 
 /// One way to turn the sample into vectors, and its best partition.
@@ -38,13 +37,14 @@ pub(super) fn start(
     sample: &[&Shape],
     count: usize,
     atoms: usize,
-    options: &Options,
+    options: &ClusterOptions,
     observer: &dyn Observer,
-) -> Result<Start> {
+) -> Result<FirstPartition> {
     let dim = sample[0].mean.len();
     let means = centered(Matrix::from_fn(sample.len(), dim, |l, axis| sample[l].mean[axis]));
     let short_means = compressed(&means, (2 * count).max(64));
-    let split = |vectors: &Matrix| kmeans(vectors, count, options.starts(), options.seed, observer);
+    let split =
+        |vectors: &Matrix| best_partition(vectors, count, options.starts(), options.seed, observer);
     let with_means = |shapes: &Matrix| short_means.beside(&compressed(shapes, (2 * count).max(16)));
     let (by_means, pooled) = rayon::join(|| split(&short_means), || Pooled::of(sample));
     let mut best = Attempt { shapes: None, vectors: short_means.clone(), partition: by_means? };
@@ -77,9 +77,16 @@ pub(super) fn start(
         best.challenge(split(&with_means(&shapes.histograms))?.labels);
     }
     let projects = options.projects() && (count > 1 || options.dim != Dim::Auto);
-    let subspace = projects
-        .then(|| Guide::learn(&means, best.shapes.as_ref(), &best.partition, &pooled, options.dim));
-    Ok(Start { seeds: best.seeds(), labels: best.partition.labels, subspace })
+    let subspace = projects.then(|| {
+        SubspaceEstimator::learn(
+            &means,
+            best.shapes.as_ref(),
+            &best.partition,
+            &pooled,
+            options.dim,
+        )
+    });
+    Ok(FirstPartition { seeds: best.seeds(), labels: best.partition.labels, subspace })
 }
 
 impl Attempt {

@@ -1,149 +1,105 @@
-//! Entropic transport between two clouds, as the barycenter of one on the other's points and masses.
+//! Entropic transport between two clouds, and its debiased form.
 
-use serde::{Deserialize, Serialize};
-
-use super::cloud::Cloud;
-use super::search::Solution;
-use crate::barycenter::{self, Couplings, Inputs, Options, Support};
-use crate::kernel::{self, Kernel, Precision, Request};
-use crate::linalg::dot;
-use crate::{Matrix, Measures, Observer, Result};
+use super::estimate::{Estimate, Kind};
+use crate::data::{Group, Spread, normalized};
+use crate::numeric::{dot, manifold};
+use crate::subspace::entropic::solve_entropic;
+use crate::subspace::prepared::Prepared;
+use crate::subspace::task::{Support, Task};
+use crate::transport::entropic::sinkhorn::self_transport;
+use crate::transport::entropic::{Solution, given_support};
+use crate::transport::kernel::{Kernel, Precision};
+use crate::transport::plan::Plan;
+use crate::{Cloud, Measures, Observer, Options, Result};
 
 /// The solver's potential for a lighter point than this has had no reason to converge.
 const LIGHT: f64 = 1e-9;
-/// Transport from a cloud to itself converges in a handful of sweeps, whatever η is.
-const MAX_SELF_SWEEPS: usize = 100;
 
-/// A plan between the projected and centred clouds. The second cloud, which is the larger, gives
-/// the kernel its rows, so that the solver has fewer unknowns.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entropic {
-    pub objective: f64,
-    pub reg: f64,
-    pub debiased: bool,
-    points: [Matrix; 2],
-    masses: [Vec<f64>; 2],
-    /// The first projected mean less the second.
-    gap: Vec<f64>,
-    /// The kernel's v, for the first cloud.
-    potential: Vec<f64>,
-}
-
-/// The transport cost of the entropic plan, at the best basis unless the options hold one.
-pub(super) fn solve(
-    x: &Cloud<'_>,
-    y: &Cloud<'_>,
+/// The transport cost of the entropic plan, at the best basis unless the options hold one. The
+/// smaller cloud, `x`, gives the plan its columns, so that the solver has fewer unknowns.
+pub(super) fn entropic_estimate(
+    x: &Prepared<'_>,
+    y: &Prepared<'_>,
     options: &Options,
     observer: &dyn Observer,
-) -> Result<Solution> {
-    let masses = [x, y].map(|cloud| cloud.measure.mass().into_owned());
-    let support = Support::Fixed(x.measure.view());
-    let inputs = Inputs { support, support_mass: Some(&masses[0]), ..Inputs::default() };
-    let found = barycenter::solve(
-        &Measures::from_vec(vec![y.measure.view()])?,
-        &inputs,
+) -> Result<Estimate> {
+    let (measures, kept) =
+        (&Measures::from_vec(vec![y.measure.view()])?, x.measure.rows_with_mass());
+    let all = kept.len() == x.measure.len();
+    let columns =
+        if all { x.measure.view() } else { Cloud::of_rows(&x.measure, &kept).into_measure()? };
+    let mass = normalized("mass", &columns.mass(), kept.len())?;
+    let spread = &Spread::of(measures, &[1.0], observer)?;
+    let task = Task {
+        group: Group { measures, weights: &[1.0], spread },
+        support: &Support::Fixed(columns),
+        count: Some(kept.len()),
+        mass: Some(&mass),
+        support_loop: given_support,
         options,
         observer,
-    )?;
-    let (converged, iterations) = (found.converged(), found.iterations());
-    let Couplings::Entropic { potentials, .. } = found.couplings else {
-        unreachable!("reg is not zero, and the masses are given")
     };
-    let (basis, gap) = (found.basis, x.gap_to(y));
-    let entropic = Entropic {
-        objective: found.objective,
-        reg: found.reg,
-        debiased: false,
-        points: [x, y].map(|cloud| cloud.measure.project(&cloud.mean, basis.as_ref())),
-        masses,
-        gap: if let Some(basis) = &basis { basis.weighted_sum(&gap) } else { gap },
-        potential: potentials.into_data(),
+    let Solution { state, at, stop, history, .. } = solve_entropic(&task)?;
+    let mut plan = Plan::Entropic { potential: state.potentials.into_data(), reg: state.reg };
+    if !all {
+        plan.spread_columns(&kept, x.measure.len());
+    }
+    let oriented = |basis| {
+        if options.fix_basis { basis } else { manifold::canonical(&basis, &at.displacement).0 }
     };
-    let entropic = Some(Box::new(entropic));
-    Ok(Solution { cost: found.cost, basis, converged, iterations, warm: false, entropic })
+    Ok(Estimate {
+        kind: Kind::Entropic,
+        objective: at.objective,
+        plan: Some(plan),
+        converged: stop.is_converged(),
+        iterations: history.len(),
+        warm: false,
+        ..Estimate::exact(at.cost, state.basis.map(oriented))
+    })
 }
 
 /// Replaces an entropic cost by the Sinkhorn divergence: the objective, less half that of each
 /// cloud against itself. The cost between the means is exact, and the rest is never negative.
-pub(super) fn debias(
-    mut found: Solution,
+pub(super) fn debiased(
+    [x, y]: [&Prepared<'_>; 2],
+    found: Estimate,
     options: &Options,
     observer: &dyn Observer,
-) -> Result<Solution> {
-    if let Some(entropic) = &mut found.entropic {
-        let own = entropic.self_objective(0, options, observer)?
-            + entropic.self_objective(1, options, observer)?;
-        let divergence = entropic.objective - own / 2.0;
-        // The solver cannot resolve less than this.
-        let resolved = if divergence > options.tol * entropic.reg { divergence } else { 0.0 };
-        found.cost = resolved.max(dot(&entropic.gap, &entropic.gap));
-        entropic.debiased = true;
-    }
-    Ok(found)
+) -> Result<Estimate> {
+    let (basis, reg) = (found.basis.as_ref(), found.reg());
+    let own =
+        |cloud: &Prepared<'_>| self_transport(&cloud.projected(basis), reg, options, observer);
+    let divergence = found.objective - (own(x)?.0 + own(y)?.0) / 2.0;
+    // The solver cannot resolve less than this.
+    let resolved = if divergence > options.tol * reg { divergence } else { 0.0 };
+    let gap = x.projected_gap(y, basis);
+    Ok(Estimate { cost: resolved.max(dot(&gap, &gap)), kind: Kind::Debiased, ..found })
 }
 
-impl Entropic {
-    fn self_objective(
-        &self,
-        side: usize,
-        options: &Options,
-        observer: &dyn Observer,
-    ) -> Result<f64> {
-        let (points, mass) = (&self.points[side], &self.masses[side]);
-        let kernel = Kernel::new(points, self.reg, Precision::Double)
-            .with_accuracy(options.tol / 100.0)
-            .with_method(options.kernel);
-        let logs: Vec<f64> = mass.iter().map(|p| p.max(1e-300).ln()).collect();
-        let (mut potential, mut value) = (logs.clone(), f64::MIN);
-        for _ in 0..MAX_SELF_SWEEPS {
-            let sums = kernel.row_log_sums(points, &potential, observer)?;
-            // Both sides have one potential, so it moves halfway to its answer.
-            for (v, (log, sum)) in potential.iter_mut().zip(logs.iter().zip(sums)) {
-                *v = 0.5 * (*v + log - sum);
-            }
-            let last = std::mem::replace(&mut value, 2.0 * dot(mass, &potential));
-            if (value - last).abs() < options.tol / 10.0 {
-                break;
-            }
-        }
-        Ok(self.reg * value)
+/// The potentials f of the `columns` and g of the `rows`, with which the plan between the two
+/// centred clouds is a_i b_j exp((f_i + g_j − C_ij)/η).
+pub(super) fn entropic_potentials(
+    [columns, rows]: &[Cloud; 2],
+    potential: &[f64],
+    reg: f64,
+    observer: &dyn Observer,
+) -> Result<[Vec<f64>; 2]> {
+    // The potential that gives each point of one side its mass.
+    let answer = |side: &Cloud, other: &Cloud, potential: &[f64]| -> Result<Vec<f64>> {
+        let kernel = Kernel::new(&other.points, reg, Precision::Double).with_accuracy(1e-9);
+        Ok(kernel
+            .row_log_sums(&side.points, potential, observer)?
+            .iter()
+            .map(|sum| -reg * sum)
+            .collect())
+    };
+    let g = answer(rows, columns, potential)?;
+    let mut f: Vec<f64> =
+        potential.iter().zip(&columns.mass).map(|(v, p)| reg * (v - p.ln())).collect();
+    if columns.mass.iter().any(|&p| p < LIGHT) {
+        let other = g.iter().zip(&rows.mass).map(|(g, q)| (g / reg + q.ln()).max(-1e300));
+        let answers = answer(columns, rows, &other.collect::<Vec<_>>())?;
+        (0..f.len()).filter(|&i| columns.mass[i] < LIGHT).for_each(|i| f[i] = answers[i]);
     }
-
-    /// The potentials that [`super::Distance`] describes, for the clouds in their own place.
-    pub fn potentials(&self, observer: &dyn Observer) -> Result<[Vec<f64>; 2]> {
-        // The potential, over η, that gives each point of one side its mass.
-        let answer = |side: usize, other: &[f64]| -> Result<Vec<f64>> {
-            let kernel = Kernel::new(&self.points[1 - side], self.reg, Precision::Double);
-            let sums =
-                kernel.with_accuracy(1e-9).row_log_sums(&self.points[side], other, observer)?;
-            Ok(sums.iter().map(|sum| -sum).collect())
-        };
-        let second = answer(1, &self.potential)?;
-        let mut first: Vec<f64> =
-            self.potential.iter().zip(&self.masses[0]).map(|(v, p)| v - p.ln()).collect();
-        if self.masses[0].iter().any(|&p| p < LIGHT) {
-            let other = second.iter().zip(&self.masses[1]).map(|(g, q)| (g + q.ln()).max(-1e300));
-            let answers = answer(0, &other.collect::<Vec<_>>())?;
-            (0..first.len())
-                .filter(|&i| self.masses[0][i] < LIGHT)
-                .for_each(|i| first[i] = answers[i]);
-        }
-        let restore = |side: usize, potential: Vec<f64>, sign: f64| {
-            let shifts = self.points[side]
-                .iter_rows()
-                .map(|point| super::pair::uncentering(&self.gap, point, sign));
-            potential.iter().zip(shifts).map(|(f, shift)| self.reg * f + shift).collect()
-        };
-        Ok([restore(0, first, 1.0), restore(1, second, -1.0)])
-    }
-
-    /// The plan from the first cloud to the second or, if `reversed`, the other way.
-    pub fn plan(&self, reversed: bool) -> Matrix {
-        let request = Request::marginals(&self.points[1], &self.masses[1], &self.potential);
-        let mut plan = kernel::plan(&request, &self.points[0], self.reg);
-        if !reversed {
-            plan = plan.transpose();
-        }
-        plan
-    }
+    Ok([f, g])
 }

@@ -9,15 +9,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cloud::Cloud;
-use super::search::Search;
-use super::{Kind, checked, scaled, scaling};
-use crate::barycenter::Options;
-use crate::error::{Result, ensure_fits};
-use crate::exact::Workspace;
-use crate::partition::{Job, Part};
-use crate::runtime::{Quiet, with_threads};
-use crate::{Matrix, Measure, Measures, Observer, Progress};
+use super::estimate::Kind;
+use super::fit::{fit_scaling, for_pairs};
+use super::route::Route;
+use crate::data::{Job, Part};
+use crate::error::ensure_fits;
+use crate::exec::{Quiet, with_threads};
+use crate::subspace::prepared::Prepared;
+use crate::transport::exact::Workspace;
+use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Progress, Result};
 
 /// The most coordinates, and the most pairs, in one block that goes to the workers.
 const BLOCK_SIZE: usize = 1 << 22;
@@ -26,7 +26,9 @@ const RUN: usize = 64;
 
 /// A matrix of distances, which are the roots of the costs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Pairwise {
+    /// A row for each measure, and a column for each other.
     pub distances: Matrix,
     /// The kinds of cost that occur.
     pub kinds: BTreeSet<Kind>,
@@ -36,16 +38,15 @@ pub struct Pairwise {
 
 /// The distances between all the measures: symmetric, with a zero diagonal. Each pair has its own
 /// subspace, unless the options fix one. Any scaling is fitted to all the measures together.
-pub fn pairwise(
+pub fn pairwise_distances(
     measures: &Measures<'_>,
     options: &Options,
     observer: &dyn Observer,
 ) -> Result<Pairwise> {
-    let (each, count) = (checked(options, measures.dim())?, measures.len());
+    let (each, count) = (for_pairs(options, measures.dim())?, measures.len());
     ensure_fits("a distance matrix", count, count)?;
     with_threads(options.threads, || {
-        let scaled = scaling(measures, options, observer)?.map(|scaling| measures.scaled(&scaling));
-        let measures = scaled.as_ref().unwrap_or(measures);
+        let measures = &measures.scaled(fit_scaling(measures, options, observer)?.as_ref());
         let mut all = match measures.local() {
             Some(local) => {
                 let clouds = prepare(local.iter().map(Measure::view).collect());
@@ -61,7 +62,7 @@ pub fn pairwise(
 }
 
 /// The distance from each of `rows` to each of `columns`. An error counts the clouds through both.
-pub fn between(
+pub fn distances_between(
     rows: &[Measure<'_>],
     columns: &[Measure<'_>],
     options: &Options,
@@ -70,24 +71,24 @@ pub fn between(
     let all = Measures::from_vec(
         rows.iter().map(Measure::view).chain(columns.iter().map(Measure::view)).collect(),
     )?;
-    let each = checked(options, all.dim())?;
+    let each = for_pairs(options, all.dim())?;
     ensure_fits("a distance matrix", rows.len(), columns.len())?;
     with_threads(options.threads, || {
-        let scaling = scaling(&all, options, observer)?;
-        let rows = prepare(rows.iter().map(|m| scaled(m, scaling.as_ref())).collect());
-        let columns = prepare(columns.iter().map(|m| scaled(m, scaling.as_ref())).collect());
+        let scaling = fit_scaling(&all, options, observer)?;
+        let rows = prepare(rows.iter().map(|m| m.scaled(scaling.as_ref())).collect());
+        let columns = prepare(columns.iter().map(|m| m.scaled(scaling.as_ref())).collect());
         compare(&rows, &columns, |_| 0, &each, observer)
     })
 }
 
-fn prepare(measures: Vec<Measure<'_>>) -> Vec<Cloud<'_>> {
-    measures.into_par_iter().map(Cloud::new).collect()
+fn prepare(measures: Vec<Measure<'_>>) -> Vec<Prepared<'_>> {
+    measures.into_par_iter().map(Prepared::new).collect()
 }
 
 /// Compares each row with the columns from `first(row)` on, and leaves the other entries zero.
 fn compare(
-    rows: &[Cloud<'_>],
-    columns: &[Cloud<'_>],
+    rows: &[Prepared<'_>],
+    columns: &[Prepared<'_>],
     first: impl Fn(usize) -> usize + Sync,
     options: &Options,
     observer: &dyn Observer,
@@ -108,19 +109,14 @@ fn compare(
             for (other, entry) in others.iter().zip(entries) {
                 observer.check()?;
                 let (x, y) = if cloud.comes_after(other) { (other, cloud) } else { (cloud, other) };
-                let found = Search { x, y, options, workspace: &mut workspace, observer: &quiet }
+                let found = Route { x, y, options, workspace: &mut workspace, observer: &quiet }
                     .solve(None)?;
                 *entry = found.cost.sqrt();
-                tally.kinds.insert(Kind::of(&found));
+                tally.kinds.insert(found.kind);
                 tally.unconverged += usize::from(!found.converged);
             }
             let done = done.fetch_add(others.len(), Ordering::Relaxed) + others.len();
-            observer.report(Progress {
-                stage: "comparing",
-                done,
-                total: Some(total),
-                residual: None,
-            });
+            observer.report(Progress::counting("comparing", done, Some(total)));
             Ok((workspace, tally))
         },
     );
@@ -153,7 +149,7 @@ fn by_blocks(
             Some(*size)
         });
         let end = first + filled.take_while(|&size| size <= BLOCK_SIZE).count().max(1);
-        let block = measures.run(&Fetch(first..end), observer)?.concat();
+        let block = measures.run(&FetchClouds(first..end), observer)?.concat();
         let mut column = 0;
         for part in measures.run(&Against { first, block, options: options.clone() }, observer)? {
             for (row, entries) in (first..end).zip(part.distances.iter_rows()) {
@@ -163,27 +159,24 @@ fn by_blocks(
             all.count_in(&part);
         }
         first = end;
-        observer.report(Progress {
-            stage: "comparing",
-            done: end,
-            total: Some(count),
-            residual: None,
-        });
+        observer.report(Progress::counting("comparing", end, Some(count)));
     }
     Ok(all)
 }
 
 /// The points and masses of a range of the measures.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Fetch(Range<usize>);
+pub(crate) struct FetchClouds(Range<usize>);
 
-impl Job for Fetch {
-    type Output = Vec<(Matrix, Vec<f64>)>;
+impl Job for FetchClouds {
+    type Output = Vec<Cloud>;
     const NAME: &'static str = "fetch-measures";
 
     fn run(&self, part: &Part<'_>, _: &dyn Observer) -> Result<Self::Output> {
         let wanted = part.measures.iter().zip(part.first..).filter(|(_, l)| self.0.contains(l));
-        Ok(wanted.map(|(measure, _)| (measure.points(), measure.mass().into_owned())).collect())
+        Ok(wanted
+            .map(|(measure, _)| Cloud { points: measure.points(), mass: measure.mass().into() })
+            .collect())
     }
 }
 
@@ -191,7 +184,7 @@ impl Job for Fetch {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Against {
     first: usize,
-    block: Vec<(Matrix, Vec<f64>)>,
+    block: Vec<Cloud>,
     options: Options,
 }
 
@@ -200,8 +193,7 @@ impl Job for Against {
     const NAME: &'static str = "distances";
 
     fn run(&self, part: &Part<'_>, observer: &dyn Observer) -> Result<Pairwise> {
-        let block =
-            self.block.iter().map(|(points, mass)| Measure::borrowed(points)?.with_mass(mass));
+        let block = self.block.iter().map(Cloud::measure);
         let rows = prepare(block.collect::<Result<_>>()?);
         let columns = prepare(part.measures.iter().map(Measure::view).collect());
         let first = |row: usize| (self.first + row + 1).saturating_sub(part.first);

@@ -1,147 +1,87 @@
 //! What a distance returns.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::entropic::Entropic;
-use super::line::{self, Line};
-use super::search::{Search, Solution};
-use crate::error::{Result, ensure_fits};
-use crate::exact::Transport;
-use crate::runtime::with_threads;
-use crate::{Dim, Matrix, Observer, Scaling, manifold};
-
-/// What a cost is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// The optimal transport cost at the basis.
-    Exact,
-    /// The transport cost of the entropic plan, for a `reg` that was given.
-    Entropic,
-    /// The Sinkhorn divergence at the basis: an estimate of the exact cost, for large clouds.
-    Debiased,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Entropic => "entropic",
-            Self::Debiased => "debiased",
-        }
-    }
-
-    pub(super) fn of(solution: &Solution) -> Self {
-        match &solution.entropic {
-            None => Self::Exact,
-            Some(entropic) if entropic.debiased => Self::Debiased,
-            Some(_) => Self::Entropic,
-        }
-    }
-}
+use super::entropic::entropic_potentials;
+use super::estimate::{Estimate, Kind};
+use super::route::Route;
+use crate::error::ensure_fits;
+use crate::exec::with_threads;
+use crate::numeric::{axpy, manifold};
+use crate::subspace::pair::uncentering;
+use crate::transport::exact::Workspace;
+use crate::transport::plan::{Entry, Plan, dense};
+use crate::{Cloud, Dim, Matrix, Measure, Observer, Projection, Result, Silent};
 
 /// A distance, with its subspace and plan. After scaling, all of it is in the scaled units.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Distance {
     /// The squared distance.
     pub cost: f64,
+    /// What that cost is.
     pub kind: Kind,
     /// The plan's cost plus `reg` · ⟨π, log π⟩.
     pub objective: f64,
     /// The η of the plan: zero if it is exact.
     pub reg: f64,
-    /// d × `dim`, with the direction of greatest cost first. `None` for no projection.
-    pub basis: Option<Matrix>,
+    /// The scaling, and a basis with the direction of greatest cost first.
+    pub projection: Projection,
+    /// Whether the search for the basis and the plan met its tolerance.
     pub converged: bool,
+    /// The iterations of that search.
     pub iterations: usize,
-    pub scaling: Option<Scaling>,
     /// The number of points in each cloud.
     pub sizes: [usize; 2],
-    plan: Plan,
-    /// Whether `plan` runs from the second cloud to the first.
+    /// The number of coordinates of their points.
+    pub data_dim: usize,
+    // The rest has the clouds in the order in which they were solved, which is `swapped` or not.
     swapped: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Plan {
-    Sparse(Sparse),
-    Line(Box<Line>),
-    Entropic(Box<Entropic>),
-}
-
-/// An exact plan's positive entries, in order, with the potentials.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Sparse {
-    entries: Vec<(usize, usize, f64)>,
-    potentials: [Vec<f64>; 2],
-}
-
-impl Sparse {
-    pub fn new(transport: Transport, swapped: bool) -> Self {
-        let Transport { mut plan, row_potential, column_potential, .. } = transport;
-        if swapped {
-            plan.iter_mut().for_each(|(i, j, _)| std::mem::swap(i, j));
-        }
-        plan.sort_unstable_by_key(|&(i, j, _)| (i, j));
-        Self { entries: plan, potentials: [row_potential, column_potential] }
-    }
+    /// Each cloud about its mean, in the subspace. An exact plan in the whole space needs none.
+    ends: Option<[Cloud; 2]>,
+    /// The first mean less the second, in the subspace.
+    gap: Vec<f64>,
+    /// An entropic plan runs from the second cloud to the first. One on a line waits until wanted.
+    plan: Option<Plan>,
 }
 
 impl Distance {
-    pub(super) fn new(mut search: Search<'_>, solution: Solution, swapped: bool) -> Result<Self> {
-        let kind = Kind::of(&solution);
-        let Solution { cost, mut basis, converged, iterations, entropic, warm } = solution;
-        let projected = search.options.dim != Dim::Full;
-        if projected && basis.is_none() {
-            basis = Some(
-                search.options.basis.clone().unwrap_or_else(|| Matrix::identity(search.dim())),
-            );
+    pub(super) fn new(mut route: Route<'_>, estimate: Estimate, swapped: bool) -> Result<Self> {
+        let (x, y, options, reg) = (route.x, route.y, route.options, estimate.reg());
+        let Estimate { cost, kind, objective, mut basis, mut plan, warm, converged, iterations } =
+            estimate;
+        if options.dim != Dim::Full && basis.is_none() {
+            basis = Some(options.basis.clone().unwrap_or_else(|| Matrix::identity(route.dim())));
         }
-        let mut sizes = [search.x.measure.len(), search.y.measure.len()];
-        let (objective, reg, plan) = match entropic {
-            Some(entropic) => (entropic.objective, entropic.reg, Plan::Entropic(entropic)),
-            None if line::applies(search.x, search.y) => {
-                (cost, 0.0, Plan::Line(Box::new(Line::new(search.x, search.y))))
-            }
-            None => {
-                let held = search.options.fix_basis;
-                let mut pair = search.pair();
-                if let Some(found) = &basis {
-                    let displacement = pair.probe(found.clone(), warm)?.detail;
-                    basis = if held {
-                        basis
-                    } else {
-                        Some(manifold::canonical(found, &displacement).0)
-                    };
+        if plan.is_none() && !route.is_on_a_line() {
+            let mut pair = route.pair();
+            if let Some(found) = &mut basis {
+                let displacement = pair.probe(found.clone(), warm)?.detail;
+                if !options.fix_basis {
+                    *found = manifold::canonical(found, &displacement).0;
                 }
-                (cost, 0.0, Plan::Sparse(Sparse::new(pair.transport(basis.as_ref()), swapped)))
             }
-        };
-        if swapped {
-            sizes.reverse();
+            plan = Some(pair.plan(basis.as_ref()));
         }
+        let needs_ends = basis.is_some() || !matches!(plan, Some(Plan::Sparse { .. }));
+        let sizes = [x, y].map(|cloud| cloud.measure.len());
         Ok(Self {
+            sizes: in_order(sizes, swapped),
+            data_dim: x.mean.len(),
+            ends: needs_ends.then(|| [x, y].map(|cloud| cloud.projected(basis.as_ref()))),
+            gap: x.projected_gap(y, basis.as_ref()),
+            projection: Projection::new(None, basis),
             cost,
             kind,
             objective,
             reg,
-            basis,
             converged,
             iterations,
-            scaling: None,
-            sizes,
-            plan,
             swapped,
+            plan,
         })
-    }
-
-    /// For sending to another process that runs the same version.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(self)?)
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Ok(postcard::from_bytes(bytes)?)
     }
 
     /// The root of `cost`.
@@ -149,40 +89,85 @@ impl Distance {
         self.cost.sqrt()
     }
 
+    /// The coordinates of points in the subspace: scaled if the problem was, times the basis.
+    pub fn transform(&self, points: &Measure<'_>) -> Result<Matrix> {
+        self.projection.transform(points, self.data_dim)
+    }
+
     /// The potentials f of the first cloud and g of the second. An exact plan has f_i + g_j ≤ C_ij,
     /// with equality where it moves mass. An entropic plan is a_i b_j exp((f_i + g_j − C_ij)/η),
     /// and its potentials take a sweep.
     pub fn potentials(&self, observer: &dyn Observer) -> Result<[Vec<f64>; 2]> {
-        let mut potentials = match &self.plan {
-            Plan::Sparse(sparse) => sparse.potentials.clone(),
-            Plan::Line(line) => line.solved(self.swapped).potentials.clone(),
-            Plan::Entropic(entropic) => with_threads(None, || entropic.potentials(observer))?,
+        let potentials = match &*self.solved()? {
+            Plan::Sparse { potentials, .. } => potentials.clone(),
+            Plan::Entropic { potential, reg } => self.uncentered(with_threads(None, || {
+                entropic_potentials(self.ends(), potential, *reg, observer)
+            })?),
         };
-        if self.swapped {
-            potentials.reverse();
-        }
-        Ok(potentials)
+        Ok(in_order(potentials, self.swapped))
     }
 
     /// The plan, with a row for each point of the first cloud. For a debiased cost it is the
     /// entropic plan that the estimate was made from.
     pub fn plan(&self) -> Result<Matrix> {
-        let [rows, columns] = self.sizes;
-        ensure_fits("a dense plan", rows, columns)?;
-        if let Plan::Entropic(entropic) = &self.plan {
-            return Ok(entropic.plan(self.swapped));
+        ensure_fits("a dense plan", self.sizes[0], self.sizes[1])?;
+        if let Some(entries) = self.sparse_plan()? {
+            return Ok(dense(&entries, self.sizes[0], self.sizes[1]));
         }
-        let mut plan = Matrix::zeros(rows, columns);
-        self.sparse_plan().into_iter().flatten().for_each(|&(i, j, mass)| plan[(i, j)] = mass);
-        Ok(plan)
+        let [columns, rows] = self.ends();
+        let plan = self.solved()?.dense(rows, &columns.points)?;
+        Ok(if self.swapped { plan } else { plan.transpose() })
     }
 
     /// The positive entries of an exact plan, as (row, column, mass) in order.
-    pub fn sparse_plan(&self) -> Option<&[(usize, usize, f64)]> {
-        match &self.plan {
-            Plan::Sparse(sparse) => Some(&sparse.entries),
-            Plan::Line(line) => Some(&line.solved(self.swapped).entries),
-            Plan::Entropic(_) => None,
-        }
+    pub fn sparse_plan(&self) -> Result<Option<Vec<(usize, usize, f64)>>> {
+        let turn = |&(i, j, mass): &Entry| if self.swapped { (j, i, mass) } else { (i, j, mass) };
+        let mut entries = self.solved()?.entries().map(|all| Vec::from_iter(all.iter().map(turn)));
+        entries.iter_mut().for_each(|all| all.sort_unstable_by_key(|&(i, j, _)| (i, j)));
+        Ok(entries)
     }
+
+    /// [`Plan::gradients`] in each cloud's coordinates in the subspace, which there must be.
+    pub(crate) fn plan_gradients(&self, observer: &dyn Observer) -> Result<[Matrix; 2]> {
+        let ([x, y], plan) = (self.ends(), self.solved()?);
+        let mut gradients = match plan.entries() {
+            Some(_) => plan.gradients(x, &y.points, observer)?,
+            None => in_order(plan.gradients(y, &x.points, observer)?, true),
+        };
+        for (gradient, (cloud, sign)) in gradients.iter_mut().zip([(x, 1.0), (y, -1.0)]) {
+            gradient
+                .iter_rows_mut()
+                .zip(&cloud.mass)
+                .for_each(|(row, p)| axpy(row, sign * p, &self.gap));
+        }
+        Ok(in_order(gradients, self.swapped))
+    }
+
+    fn ends(&self) -> &[Cloud; 2] {
+        self.ends.as_ref().expect("only an exact plan in the whole space keeps no points")
+    }
+
+    fn solved(&self) -> Result<Cow<'_, Plan>> {
+        if let Some(plan) = &self.plan {
+            return Ok(Cow::Borrowed(plan));
+        }
+        let ([x, y], mut line) = (self.ends(), Workspace::new());
+        line.couple(x, y, &Silent)?;
+        let potentials =
+            self.uncentered([line.row_potential(), line.column_potential()].map(Vec::from));
+        Ok(Cow::Owned(Plan::Sparse { entries: line.plan().collect(), potentials }))
+    }
+
+    /// Potentials for the clouds in their own place, from those for the centred ones.
+    fn uncentered(&self, mut potentials: [Vec<f64>; 2]) -> [Vec<f64>; 2] {
+        for ((potentials, cloud), sign) in potentials.iter_mut().zip(self.ends()).zip([1.0, -1.0]) {
+            let each = potentials.iter_mut().zip(cloud.points.iter_rows());
+            each.for_each(|(potential, point)| *potential += uncentering(&self.gap, point, sign));
+        }
+        potentials
+    }
+}
+
+fn in_order<T>([first, second]: [T; 2], swapped: bool) -> [T; 2] {
+    if swapped { [second, first] } else { [first, second] }
 }

@@ -1,20 +1,10 @@
-use super::*;
-use crate::partition::Remote;
-use crate::random::{normal, rng};
-use crate::{Server, Silent};
-
-/// Workers in this process, reached through the same messages as remote ones.
-struct Loopback<'a>(Vec<&'a [Measure<'a>]>);
-
-impl Remote for Loopback<'_> {
-    fn exchange(&self, requests: Vec<Vec<u8>>, observer: &dyn Observer) -> Result<Vec<Vec<u8>>> {
-        requests
-            .iter()
-            .zip(&self.0)
-            .map(|(request, part)| Server::new(part).answer(request, None, observer))
-            .collect()
-    }
-}
+use super::estimate::Kind;
+use super::fit::distance_of;
+use super::pairwise::pairwise_distances;
+use crate::loopback::Loopback;
+use crate::numeric::random::normal;
+use crate::numeric::rng;
+use crate::{Dim, Error, Measure, Measures, Observer, Options, Silent};
 
 fn clouds(count: usize, len: usize) -> Vec<Measure<'static>> {
     let one = |l| Measure::owned(normal(len + l, 4, &mut rng(0, l as u64))).unwrap();
@@ -25,12 +15,11 @@ fn clouds(count: usize, len: usize) -> Vec<Measure<'static>> {
 fn workers_give_the_same_matrix() {
     let clouds = clouds(9, 3);
     let link = Loopback(vec![&clouds[..2], &clouds[2..3], &clouds[3..]]);
-    let shapes = |part: &&[Measure<'_>]| part.iter().map(|m| (m.len(), m.dim())).collect();
-    let remote = Measures::remote(&link, &link.0.iter().map(shapes).collect::<Vec<_>>()).unwrap();
+    let remote = link.measures();
     for dim in [Dim::Full, Dim::Auto] {
         let options = Options { dim, standardize: true, ..Options::default() };
-        let here = pairwise(&Measures::new(&clouds).unwrap(), &options, &Silent).unwrap();
-        let mut there = pairwise(&remote, &options, &Silent).unwrap();
+        let here = pairwise_distances(&Measures::new(&clouds).unwrap(), &options, &Silent).unwrap();
+        let mut there = pairwise_distances(&remote, &options, &Silent).unwrap();
         assert_eq!(there.kinds, [Kind::Exact].into());
         there.distances.add_scaled(-1.0, &here.distances);
         assert!(there.distances.norm() < 1e-9 * here.distances.norm());
@@ -49,6 +38,6 @@ fn an_observer_stops_a_large_exact_solve() {
     }
     let clouds = clouds(2, 5000);
     let options = Options { dim: Dim::Full, reg: Some(0.0), ..Options::default() };
-    let found = distance(&clouds[0], &clouds[1], &options, &Impatient(AtomicUsize::new(0)));
-    assert_eq!(found.unwrap_err(), crate::Error::Interrupted);
+    let found = distance_of(&clouds[0], &clouds[1], &options, &Impatient(AtomicUsize::new(0)));
+    assert_eq!(found.unwrap_err(), Error::Interrupted);
 }

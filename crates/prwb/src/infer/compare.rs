@@ -9,12 +9,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::contrast::{Contrast, Fit};
-use super::line::Line;
-use super::pool::{self, Pool, Weighted, halves, shuffled};
-use crate::error::{Result, ensure, ensure_fits};
-use crate::random::{Rng, rng};
-use crate::runtime::{Quiet, with_threads};
-use crate::{Dim, Matrix, Measure, Measures, Observer, Progress, Scaling};
+use super::line::SlicedLine;
+use super::pool::{Pool, halves, shuffled};
+use crate::data::as_measures;
+use crate::error::{ensure, ensure_fits, ensure_option};
+use crate::exec::{Quiet, with_threads};
+use crate::numeric::{Rng, axpy, rng};
+use crate::{
+    Cloud, Dim, Matrix, Measure, Measures, Observer, Progress, Projection, Result, Scaling,
+};
 
 /// A p-value up to this counts as a finding.
 pub const LEVEL: f64 = 0.05;
@@ -73,7 +76,7 @@ pub struct Column {
     pub means: Vec<f64>,
 }
 
-/// The result of [`compare`]. Costs and the basis are in the units that `scaling` leads to.
+/// The result of [`compare`]. SampleCosts and the basis are in the units that `projection` leads to.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     /// The groups' labels, in the order in which they first appear.
@@ -90,13 +93,12 @@ pub struct Comparison {
     pub null_costs: Vec<f64>,
     /// `None` if a group cannot be halved.
     pub held_out: Option<HeldOut>,
-    pub basis: Option<Matrix>,
+    pub projection: Projection,
     /// For each column of the basis, whether chance fails to explain it.
     pub findings: Vec<bool>,
     pub columns: Vec<Column>,
     /// The number of points that were used, if that was not all of them.
     pub subsample: Option<usize>,
-    pub scaling: Option<Scaling>,
 }
 
 impl Comparison {
@@ -124,9 +126,10 @@ pub fn compare(
     let dim = options.dim.resolve(Measures::new(samples)?.dim())?;
     let (given, needed) = (labels.len(), samples.len());
     ensure!(given == needed, "groups has {given} entries, but there are {needed} clouds");
-    ensure!(
+    ensure_option!(
         (1..=MOST_PERMUTATIONS).contains(&options.permutations),
-        "permutations must be from 1 to {MOST_PERMUTATIONS}"
+        "permutations",
+        "must be from 1 to {MOST_PERMUTATIONS}"
     );
     ensure_fits("the costs by column", options.permutations, samples[0].dim())?;
     let (groups, labels) = numbered(labels);
@@ -153,10 +156,10 @@ pub fn compare(
             cost: costs[0],
             null_costs: costs[1..].to_vec(),
             held_out: test.held_out(sizes, options.seed, &Quiet(observer))?,
-            basis: trials[0].basis.clone(),
+            projection: Projection::new(test.scaling.clone(), trials[0].basis.clone()),
             columns,
-            subsample: test.pool.thinned.then_some(test.pool.mass.len()),
-            scaling: test.scaling,
+            subsample: test.pool.thinned.then_some(test.pool.all.mass.len()),
+
             counts,
         })
     })
@@ -176,7 +179,7 @@ fn numbered<T: PartialEq>(labels: &[T]) -> (Vec<&T>, Vec<usize>) {
 }
 
 struct Test {
-    /// Centred and scaled. Its masses sum to the same for each unit that is a sample.
+    /// CenteredRows and scaled. Its masses sum to the same for each unit that is a sample.
     pool: Pool,
     unit: Unit,
     /// Each point's unit, and each unit's group.
@@ -185,7 +188,7 @@ struct Test {
     count: usize,
     dim: Option<usize>,
     scaling: Option<Scaling>,
-    columns: Vec<Line>,
+    columns: Vec<SlicedLine>,
 }
 
 struct Trial {
@@ -209,9 +212,9 @@ impl Test {
         let mut pool = Pool::new(samples, budget, &mut rng(options.seed, 0));
         let unit = if count == samples.len() { Unit::Points } else { Unit::Samples };
         let (units, labels) = match unit {
-            Unit::Points => (Vec::from_iter(0..pool.mass.len()), pool.owner.clone()),
+            Unit::Points => (Vec::from_iter(0..pool.all.mass.len()), pool.owner.clone()),
             Unit::Samples => {
-                let each = pool.mass.iter_mut().zip(&pool.owner);
+                let each = pool.all.mass.iter_mut().zip(&pool.owner);
                 each.for_each(|(mass, &l)| *mass /= pool.sizes[l] as f64);
                 (pool.owner.clone(), labels.to_vec())
             }
@@ -219,17 +222,17 @@ impl Test {
         // Where points are permuted, the clouds are the labels, which the scaling must not see.
         let whole = pool.deal(1, |_| Some(0));
         let blind = match unit {
-            Unit::Points => Measures::from_vec(pool::measures(&whole)?)?,
+            Unit::Points => as_measures(&whole)?,
             Unit::Samples => Measures::new(samples)?,
         };
         let weights = vec![1.0 / blind.len() as f64; blind.len()];
         let scaling =
             Scaling::fit(&blind, &weights, options.standardize, options.whiten, observer)?;
-        pool.points.shift_rows(-1.0, &whole[0].measure()?.mean());
-        let line = |j| Line::new(&pool.points.column(j), &pool.mass);
+        pool.all.points.shift_rows(-1.0, &whole[0].measure()?.mean());
+        let line = |j| SlicedLine::new(&pool.all.points.column(j), &pool.all.mass);
         let columns = (0..d).into_par_iter().map(line).collect();
         if let Some(scaling) = &scaling {
-            pool.points = scaling.apply(whole[0].points.clone());
+            pool.all.points = scaling.apply(whole[0].points.clone());
         }
         Ok(Self { pool, unit, units, labels, count, dim, scaling, columns })
     }
@@ -240,7 +243,7 @@ impl Test {
         if trial == 0 { self.labels.clone() } else { numbered(&shuffled(&self.labels, rng)).1 }
     }
 
-    fn contrast<'a>(&self, groups: &'a [Weighted], observer: &'a dyn Observer) -> Contrast<'a> {
+    fn contrast<'a>(&self, groups: &'a [Cloud], observer: &'a dyn Observer) -> Contrast<'a> {
         Contrast { groups, dim: self.dim, observer }
     }
 
@@ -256,7 +259,7 @@ impl Test {
                 self.contrast(&groups, &Quiet(observer)).fit()?;
             let column_costs = self.columns.iter().map(|c| c.cost(&owner, &weights)).collect();
             let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
-            observer.report(Progress { stage: "permuting", done, total, residual: None });
+            observer.report(Progress::counting("permuting", done, total));
             Ok(Trial { cost, basis: basis.filter(|_| index == 0), direction_costs, column_costs })
         };
         (0..=options.permutations).into_par_iter().map(trial).collect()
@@ -334,7 +337,7 @@ fn column_tests(trials: &[Trial], means: &Matrix) -> Vec<Column> {
 fn group_means(samples: &[Measure<'_>], labels: &[usize], counts: &[usize]) -> Matrix {
     let mut means = Matrix::zeros(counts.len(), samples[0].dim());
     for (sample, &group) in samples.iter().zip(labels) {
-        crate::linalg::axpy(means.row_mut(group), 1.0 / counts[group] as f64, &sample.mean());
+        axpy(means.row_mut(group), 1.0 / counts[group] as f64, &sample.mean());
     }
     means
 }
@@ -349,7 +352,7 @@ fn arrangements(sizes: &[usize]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::arrangements;
+    use super::*;
 
     #[test]
     fn splits_are_counted_without_their_names() {

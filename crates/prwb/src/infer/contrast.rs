@@ -3,16 +3,14 @@
 //! Groups are reduced to cells in the current subspace. The cells' means keep every coordinate,
 //! which is all that the gradient needs.
 
-use super::cells;
-use super::pool::{self, Weighted};
-use crate::barycenter::start;
-use crate::distance::cloud::Cloud;
-use crate::distance::pair::Pair;
-use crate::exact::Workspace;
-use crate::linalg::axpy;
-use crate::moments::Spread;
-use crate::solver::climb::{Limits, Probe, climb};
-use crate::{Matrix, Measure, Measures, Observer, Result, manifold, random};
+use crate::data::reduce::cells;
+use crate::data::{Group, Spread, as_measures};
+use crate::numeric::{Limits, Probe, axpy, manifold, maximize_nonsmooth, random};
+use crate::subspace::moments::moment_bases;
+use crate::subspace::pair::Pair;
+use crate::subspace::prepared::Prepared;
+use crate::transport::exact::Workspace;
+use crate::{Cloud, Matrix, Observer, Result};
 
 /// A group has up to 2 to this power of cells: twice as many past two dimensions.
 const LEVELS: usize = 7;
@@ -21,7 +19,7 @@ const NEIGHBOURS: usize = 3;
 const LIMITS: Limits = Limits { tol: 1e-2, floor: 0.0, max_steps: 15, longest: 0.3 };
 
 pub(super) struct Contrast<'a> {
-    pub groups: &'a [Weighted],
+    pub groups: &'a [Cloud],
     /// `None` for no projection.
     pub dim: Option<usize>,
     pub observer: &'a dyn Observer,
@@ -58,8 +56,9 @@ impl Contrast<'_> {
         if let Some(basis) = basis {
             return self.with_pairs(basis, |pairs| Ok(mean_probe(pairs, basis, false)?.value));
         }
-        let guide = self.starts(self.groups[0].points.cols().min(LEVELS), Some(1))?.swap_remove(0);
-        self.with_pairs(&guide, |pairs| {
+        let projected =
+            self.starts(self.groups[0].points.cols().min(LEVELS), Some(1))?.swap_remove(0);
+        self.with_pairs(&projected, |pairs| {
             let total = pairs.iter_mut().map(Pair::full_cost).sum::<Result<f64>>()?;
             Ok(total / pairs.len() as f64)
         })
@@ -86,7 +85,7 @@ impl Contrast<'_> {
     fn improved(&self, start: Matrix) -> Result<Probe<Matrix>> {
         let (before, climbed) = self.with_pairs(&start, |pairs| {
             let [before, first] = [false, true].map(|warm| mean_probe(pairs, &start, warm));
-            let summit = climb(first?, &LIMITS, |at, _| {
+            let summit = maximize_nonsmooth(first?, &LIMITS, |at, _| {
                 let basis = Matrix::new(start.rows(), start.cols(), at)?.orthonormalized();
                 mean_probe(pairs, &basis, true)
             })?;
@@ -106,14 +105,13 @@ impl Contrast<'_> {
         basis: &Matrix,
         work: impl FnOnce(&mut [Pair<'_>]) -> Result<T>,
     ) -> Result<T> {
-        let guides: Vec<Weighted> = self.groups.iter().map(|g| g.projected(Some(basis))).collect();
-        let axes = cells::axes(&guides, self.levels());
-        let reduce = |(group, guide)| {
-            let atoms = cells::reduce(group, guide, &axes);
-            Ok(Cloud::new(Measure::owned(atoms.points)?.with_mass(&atoms.mass)?))
+        let projections: Vec<Cloud> = self.groups.iter().map(|g| g.onto(Some(basis))).collect();
+        let axes = cells::axes(&projections, self.levels());
+        let reduce = |(group, projected)| {
+            cells::reduce(group, projected, &axes).atoms.into_measure().map(Prepared::new)
         };
-        let clouds: Vec<Cloud<'_>> =
-            self.groups.iter().zip(&guides).map(reduce).collect::<Result<_>>()?;
+        let clouds: Vec<Prepared<'_>> =
+            self.groups.iter().zip(&projections).map(reduce).collect::<Result<_>>()?;
         let count = clouds.len();
         let ends: Vec<(usize, usize)> = (0..count)
             .flat_map(|j| (0..j).map(move |i| (i, j)))
@@ -129,16 +127,16 @@ impl Contrast<'_> {
 
 /// The barycenter's starts, which come from the means and covariances alone.
 pub(super) fn starts(
-    clouds: &[Weighted],
+    clouds: &[Cloud],
     weights: &[f64],
     dim: usize,
     count: Option<usize>,
     observer: &dyn Observer,
 ) -> Result<Vec<Matrix>> {
-    let measures = &Measures::from_vec(pool::measures(clouds)?)?;
+    let measures = &as_measures(clouds)?;
     let spread = &Spread::of(measures, weights, observer)?;
-    let group = crate::moments::Group { measures, weights, spread };
-    start::bases(&[group], dim, count, &mut random::rng(0, 0), observer)
+    let group = Group { measures, weights, spread };
+    moment_bases(&[group], dim, count, &mut random::rng(0, 0), observer)
 }
 
 fn mean_probe(pairs: &mut [Pair<'_>], basis: &Matrix, warm: bool) -> Result<Probe<Matrix>> {

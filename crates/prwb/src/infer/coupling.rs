@@ -1,24 +1,21 @@
 //! An exact plan between two clouds, as a map of the first cloud's points.
 
-use super::cells;
-use super::pool::Weighted;
-use crate::exact::Workspace;
-use crate::linalg::{axpy, dot, squared_distance};
-use crate::quantize::Atoms;
-use crate::random::{Rng, weighted_index};
-use crate::{Matrix, Observer, Result};
+use crate::data::reduce::{Reduction, cells, closest};
+use crate::numeric::{Rng, axpy, dot, squared_distance, weighted_index};
+use crate::transport::exact::Workspace;
+use crate::{Cloud, Matrix, Observer, Result};
 
 /// Points that go to one atom spread around it by at most this share of the way to the next.
 const ROOM: f64 = 0.5;
 
 /// `cloud` as at most 2 to the power `levels` atoms.
-pub(super) fn coarsened(cloud: &Weighted, levels: usize) -> Atoms {
+pub(super) fn coarsened(cloud: &Cloud, levels: usize) -> Reduction {
     cells::reduce(cloud, cloud, &cells::axes([cloud], levels))
 }
 
 pub(super) struct Coupling<'a> {
-    source: &'a Weighted,
-    target: &'a Atoms,
+    source: &'a Cloud,
+    target: &'a Cloud,
     /// The cell of each point of the source.
     owner: Vec<usize>,
     /// The atoms that each cell goes to, with their shares of it.
@@ -30,22 +27,20 @@ pub(super) struct Coupling<'a> {
 impl<'a> Coupling<'a> {
     /// The source is [`coarsened`] to `levels` first.
     pub fn new(
-        source: &'a Weighted,
-        target: &'a Atoms,
+        source: &'a Cloud,
+        target: &'a Cloud,
         levels: usize,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let (Atoms { points, mass, owner }, mut workspace) =
+        let (Reduction { atoms: cells, owner }, mut workspace) =
             (coarsened(source, levels), Workspace::new());
-        let cost = workspace.solve(&points, &mass, &target.points, &target.mass, observer)?;
-        let mut rows = vec![Vec::new(); mass.len()];
+        let cost = workspace.couple(&cells, target, observer)?;
+        let mut rows = vec![Vec::new(); cells.len()];
         workspace.plan().for_each(|(cell, atom, flow)| rows[cell].push((atom, flow)));
-        for (row, point) in rows.iter_mut().zip(points.iter_rows()) {
+        for (row, point) in rows.iter_mut().zip(cells.points.iter_rows()) {
             // A mass under the solver's resolution is in no plan.
             if row.is_empty() {
-                let cost = |atom: &usize| squared_distance(point, target.points.row(*atom));
-                let nearest = (0..target.mass.len()).min_by(|a, b| cost(a).total_cmp(&cost(b)));
-                row.extend(nearest.map(|atom| (atom, 1.0)));
+                row.push((closest(&target.points, point), 1.0));
             }
             let total: f64 = row.iter().map(|entry| entry.1).sum();
             row.iter_mut().for_each(|entry| entry.1 /= total);

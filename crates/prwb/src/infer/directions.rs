@@ -5,12 +5,10 @@
 use rayon::prelude::*;
 
 use super::contrast::starts;
-use super::line::Line;
-use super::pool::{Pool, Weighted, shuffled};
-use crate::linalg::dot;
-use crate::random::rng;
-use crate::solver::climb::{Limits, Probe, climb};
-use crate::{Matrix, Observer, Result, manifold};
+use super::line::SlicedLine;
+use super::pool::{Pool, shuffled};
+use crate::numeric::{Limits, Probe, dot, manifold, maximize_nonsmooth, rng};
+use crate::{Cloud, Matrix, Observer, Result};
 
 /// No more directions than this are tried.
 pub const MOST_DIRECTIONS: usize = 10;
@@ -26,8 +24,8 @@ const LIMITS: Limits = Limits { tol: 1e-3, floor: 0.0, max_steps: 30, longest: 0
 
 /// Two halves of the same clouds, centred and scaled.
 pub(super) struct Halves<'a> {
-    pub fitting: &'a [Weighted],
-    pub held_out: &'a [Weighted],
+    pub fitting: &'a [Cloud],
+    pub held_out: &'a [Cloud],
     pub weights: &'a [f64],
     pub seed: u64,
     pub observer: &'a dyn Observer,
@@ -37,7 +35,7 @@ impl Halves<'_> {
     /// The directions that are confirmed, as columns.
     pub fn confirmed(&self) -> Result<Matrix> {
         let [fitting, held_out] = [self.fitting, self.held_out].map(Pool::of);
-        let d = fitting.points.cols();
+        let d = fitting.all.points.cols();
         let most = d.min(MOST_DIRECTIONS);
         let guesses = starts(self.fitting, self.weights, most, Some(2), self.observer)?;
         let (mut tried, mut confirmed) = (Matrix::zeros(d, 0), Matrix::zeros(d, 0));
@@ -70,7 +68,7 @@ impl Halves<'_> {
             let known = tried.beside(&Matrix::new(at.len(), 1, at)?).orthonormalized();
             let at = known.column(tried.cols());
             let (value, pulls) = line(pool, &at).cost_and_gradient(&pool.owner, self.weights);
-            let gradient = Matrix::new(at.len(), 1, pool.points.weighted_sum(&pulls))?;
+            let gradient = Matrix::new(at.len(), 1, pool.all.points.weighted_sum(&pulls))?;
             let gradient = manifold::tangent(&known, gradient).into_data();
             let gain = vec![0.5 / value.max(f64::MIN_POSITIVE); at.len()];
             Ok(Probe { at, value, gradient, gain, detail: () })
@@ -78,13 +76,13 @@ impl Halves<'_> {
         let each = (0..guesses.cols()).map(|k| probe(guesses.column(k)));
         let each = each.collect::<Result<Vec<_>>>()?.into_iter();
         let start = each.max_by(|a, b| a.value.total_cmp(&b.value)).expect("there is a guess");
-        Ok(climb(start, &LIMITS, |at, _| probe(at))?.best)
+        Ok(maximize_nonsmooth(start, &LIMITS, |at, _| probe(at))?.best)
     }
 
     fn differs(&self, pool: &Pool, direction: &[f64]) -> bool {
         let line = line(pool, direction);
         // Along a direction in which the points do not vary, only rounding does.
-        let rounding = 1e-18 * pool.points.norm().powi(2) / pool.mass.len() as f64;
+        let rounding = 1e-18 * pool.all.points.norm().powi(2) / pool.all.mass.len() as f64;
         let cost = (1.0 - 1e-9) * line.cost(&pool.owner, self.weights) - rounding;
         let shuffle =
             |index| line.cost(&shuffled(&pool.owner, &mut rng(self.seed, index)), self.weights);
@@ -101,7 +99,7 @@ impl Halves<'_> {
     }
 }
 
-fn line(pool: &Pool, direction: &[f64]) -> Line {
-    let places: Vec<f64> = pool.points.iter_rows().map(|point| dot(point, direction)).collect();
-    Line::new(&places, &pool.mass)
+fn line(pool: &Pool, direction: &[f64]) -> SlicedLine {
+    let places: Vec<f64> = pool.all.points.iter_rows().map(|point| dot(point, direction)).collect();
+    SlicedLine::new(&places, &pool.all.mass)
 }

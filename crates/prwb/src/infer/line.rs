@@ -4,17 +4,17 @@
 //! the sorted points gives the cost for any way of dealing them into clouds.
 
 use crate::Matrix;
-use crate::linalg::{dot, squared_distance};
+use crate::numeric::{dot, squared_distance};
 
 const SLICES: usize = 32;
 
 /// Points on a line, in rising order.
-pub(super) struct Line {
+pub(super) struct SlicedLine {
     /// Each point's place, mass and original index.
     points: Vec<(f64, f64, usize)>,
 }
 
-impl Line {
+impl SlicedLine {
     pub fn new(places: &[f64], mass: &[f64]) -> Self {
         let mut points: Vec<_> = (0..places.len()).map(|i| (places[i], mass[i], i)).collect();
         points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -76,7 +76,7 @@ fn cost_of(quantiles: &Matrix, weights: &[f64]) -> f64 {
     dot(&Vec::from_iter(quantiles.iter_rows().map(|own| gap(own, &mean))), weights)
 }
 
-/// The cost between two rows of [`Line::quantiles`].
+/// The cost between two rows of [`SlicedLine::quantiles`].
 pub(super) fn gap(first: &[f64], second: &[f64]) -> f64 {
     squared_distance(first, second) / SLICES as f64
 }
@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn the_cost_is_that_of_sorted_matching() {
         // {0, 4} and {1, 1, 3, 9} differ by 1, 1, 1 and 5, and each is half of that from the middle.
-        let line = Line::new(&[4.0, 1.0, 9.0, 0.0, 3.0, 1.0], &[1.0; 6]);
+        let line = SlicedLine::new(&[4.0, 1.0, 9.0, 0.0, 3.0, 1.0], &[1.0; 6]);
         assert!((line.cost(&[0, 1, 1, 0, 1, 1], &[0.5; 2]) - 7.0 / 4.0).abs() < 1e-12);
     }
 
@@ -96,11 +96,11 @@ mod tests {
     fn the_gradient_matches_finite_differences() {
         let (places, mass) = ([4.0, 1.0, 9.0, 0.0, 3.0], [1.0, 2.0, 0.5, 1.0, 1.0]);
         let (owner, weights) = ([0, 1, 1, 0, 2], [0.5, 0.3, 0.2]);
-        let (cost, gradient) = Line::new(&places, &mass).cost_and_gradient(&owner, &weights);
+        let (cost, gradient) = SlicedLine::new(&places, &mass).cost_and_gradient(&owner, &weights);
         for i in 0..places.len() {
             let mut moved = places;
             moved[i] += 1e-6;
-            let slope = (Line::new(&moved, &mass).cost(&owner, &weights) - cost) / 1e-6;
+            let slope = (SlicedLine::new(&moved, &mass).cost(&owner, &weights) - cost) / 1e-6;
             assert!((slope - gradient[i]).abs() < 1e-5);
         }
     }

@@ -3,23 +3,22 @@
 //! docs/inference.md describes the methods. No solver calls any of this, so it costs nothing
 //! until it is asked for.
 
-mod cells;
 mod compare;
 mod contrast;
 mod coupling;
+mod diagnostics;
 mod directions;
 mod line;
+mod null_model;
 mod pool;
 mod reference;
-mod review;
 mod score;
 mod shares;
-mod study;
 
 pub use compare::{Column, CompareOptions, Comparison, HeldOut, LEVEL, Unit, compare};
+pub use diagnostics::Diagnostics;
 pub use directions::MOST_DIRECTIONS;
+pub use null_model::{Curves, NullLevel, NullModel, Obstacle, Posed};
 pub use reference::Reference;
-pub use review::Review;
-pub use score::{Score, Standing, UNUSUAL};
-pub use shares::{Point, Shares};
-pub use study::{Chance, Curves, Problem, Study};
+pub use score::{Score, UNUSUAL, ZScore};
+pub use shares::{PointShare, Shares};

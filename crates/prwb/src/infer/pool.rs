@@ -1,57 +1,18 @@
 //! The points of many clouds in one table, to be dealt out again.
 
-use rand::seq::{SliceRandom, index};
+use rand::seq::SliceRandom;
 
-use crate::random::Rng;
-use crate::{Matrix, Measure, Result};
+use crate::data::drawn_evenly;
+use crate::numeric::Rng;
+use crate::{Cloud, Matrix, Measure};
 
 /// Thinning leaves a cloud at least this many points.
 const FEWEST_POINTS: usize = 8;
 
-/// Points, with masses that sum to one.
-#[derive(Clone, Debug)]
-pub(super) struct Weighted {
-    pub points: Matrix,
-    pub mass: Vec<f64>,
-}
-
-impl Weighted {
-    pub fn measure(&self) -> Result<Measure<'_>> {
-        Measure::borrowed(&self.points)?.with_mass(&self.mass)
-    }
-
-    pub fn projected(&self, basis: Option<&Matrix>) -> Self {
-        let points = basis.map_or_else(|| self.points.clone(), |basis| self.points.times(basis));
-        Self { points, mass: self.mass.clone() }
-    }
-
-    /// Up to `most` of the points that have mass, chosen evenly at random, in their own order.
-    pub fn thinned(measure: &Measure<'_>, most: usize, rng: &mut Rng) -> Self {
-        let mass = measure.mass();
-        let rows = some_of(&mass, most, rng);
-        Self { points: measure.select(rows.iter().copied()), mass: shares(&mass, &rows) }
-    }
-}
-
-fn shares(mass: &[f64], rows: &[usize]) -> Vec<f64> {
-    let total: f64 = rows.iter().map(|&i| mass[i]).sum();
-    rows.iter().map(|&i| mass[i] / total).collect()
-}
-
-pub(super) fn measures(clouds: &[Weighted]) -> Result<Vec<Measure<'_>>> {
-    clouds.iter().map(Weighted::measure).collect()
-}
-
-/// The number of points that have mass.
-pub(super) fn size(measure: &Measure<'_>) -> usize {
-    measure.mass().iter().filter(|&&mass| mass > 0.0).count()
-}
-
 #[derive(Clone)]
 pub(super) struct Pool {
-    pub points: Matrix,
-    /// Each point's mass over the mean in its cloud, which it keeps in any other cloud.
-    pub mass: Vec<f64>,
+    /// Each point's mass is that over the mean in its cloud, which it keeps in any other cloud.
+    pub all: Cloud,
     /// Each point's cloud.
     pub owner: Vec<usize>,
     /// The number of points of each cloud.
@@ -63,18 +24,20 @@ pub(super) struct Pool {
 impl Pool {
     /// The largest clouds are thinned to one size, at which there are about `budget` points in all.
     pub fn new(measures: &[Measure<'_>], budget: usize, rng: &mut Rng) -> Self {
-        let sizes: Vec<usize> = measures.iter().map(size).collect();
+        let sizes: Vec<usize> = measures.iter().map(Measure::size).collect();
         let most = common_limit(&sizes, budget).max(FEWEST_POINTS);
-        let clouds: Vec<_> = measures.iter().map(|m| Weighted::thinned(m, most, rng)).collect();
+        let clouds: Vec<_> = measures.iter().map(|m| drawn_evenly(m, most, rng)).collect();
         Self { thinned: sizes.iter().any(|&size| size > most), ..Self::of(&clouds) }
     }
 
-    pub fn of(clouds: &[Weighted]) -> Self {
+    pub fn of(clouds: &[Cloud]) -> Self {
         let sizes: Vec<usize> = clouds.iter().map(|cloud| cloud.mass.len()).collect();
         let relative = clouds.iter().flat_map(|c| c.mass.iter().map(|p| p * c.mass.len() as f64));
         Self {
-            points: Matrix::stack(clouds[0].points.cols(), clouds.iter().map(|c| &c.points)),
-            mass: relative.collect(),
+            all: Cloud {
+                points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
+                mass: relative.collect(),
+            },
             owner: sizes.iter().enumerate().flat_map(|(l, &size)| vec![l; size]).collect(),
             sizes,
             thinned: false,
@@ -82,29 +45,15 @@ impl Pool {
     }
 
     /// `count` clouds, of the points for which `place` names one.
-    pub fn deal(&self, count: usize, place: impl Fn(usize) -> Option<usize>) -> Vec<Weighted> {
+    pub fn deal(&self, count: usize, place: impl Fn(usize) -> Option<usize>) -> Vec<Cloud> {
         let mut members = vec![Vec::new(); count];
-        for i in 0..self.mass.len() {
+        for i in 0..self.all.len() {
             if let Some(cloud) = place(i) {
                 members[cloud].push(i);
             }
         }
-        let cloud = |rows: &Vec<usize>| Weighted {
-            points: self.points.select_rows(rows),
-            mass: shares(&self.mass, rows),
-        };
-        members.iter().map(cloud).collect()
+        members.iter().map(|rows| self.all.select(rows)).collect()
     }
-}
-
-/// The indices of up to `most` of the positive `values`, chosen evenly at random, in rising order.
-pub(super) fn some_of(values: &[f64], most: usize, rng: &mut Rng) -> Vec<usize> {
-    let mut chosen: Vec<usize> = (0..values.len()).filter(|&i| values[i] > 0.0).collect();
-    if chosen.len() > most {
-        chosen = index::sample(rng, chosen.len(), most).iter().map(|i| chosen[i]).collect();
-        chosen.sort_unstable();
-    }
-    chosen
 }
 
 pub(super) fn shuffled(labels: &[usize], rng: &mut Rng) -> Vec<usize> {

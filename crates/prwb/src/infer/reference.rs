@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::coupling::{Coupling, coarsened, spacings};
-use super::pool::{Pool, Weighted, some_of};
-use crate::error::{Result, ensure, ensure_fits};
-use crate::linalg::axpy;
-use crate::quantize::Atoms;
-use crate::random::rng;
-use crate::runtime::with_threads;
-use crate::{Barycenter, Matrix, Measure, Observer, Scaling, sample};
+use super::pool::Pool;
+use crate::barycenter::Barycenter;
+use crate::data::{positive, some_of, subsample};
+use crate::error::{ensure, ensure_fits};
+use crate::exec::with_threads;
+use crate::numeric::{axpy, rng};
+use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
 
 /// A reference keeps about this many coordinates, within these numbers of points.
 const COORDINATES: usize = 400_000;
@@ -27,8 +27,8 @@ pub struct Reference {
     /// The atoms, in the data's units.
     pub support: Matrix,
     pub mass: Vec<f64>,
-    pub basis: Option<Matrix>,
-    pub scaling: Option<Scaling>,
+    #[serde(flatten)]
+    pub projection: Projection,
     pub cost: f64,
     pub objective: f64,
     pub reg: f64,
@@ -45,49 +45,6 @@ pub struct Reference {
     weights: Vec<f64>,
 }
 
-/// The solver's units, about the barycenter's mean.
-pub(super) struct Frame<'a> {
-    scaling: Option<&'a Scaling>,
-    pub basis: Option<&'a Matrix>,
-    origin: Vec<f64>,
-}
-
-impl<'a> Frame<'a> {
-    pub fn new(scaling: Option<&'a Scaling>, basis: Option<&'a Matrix>, center: Vec<f64>) -> Self {
-        let frame = Self { scaling, basis, origin: vec![0.0; center.len()] };
-        let origin = frame.enter(Matrix::from_fn(1, center.len(), |_, j| center[j])).into_data();
-        Self { origin, ..frame }
-    }
-
-    pub fn enter(&self, points: Matrix) -> Matrix {
-        let mut points =
-            if let Some(scaling) = self.scaling { scaling.apply(points) } else { points };
-        points.shift_rows(-1.0, &self.origin);
-        points
-    }
-
-    /// A cloud's coordinates in the subspace.
-    pub fn inside(&self, measure: &Measure<'_>) -> Weighted {
-        let project = |(_, block)| match self.basis {
-            Some(basis) => self.enter(block).times(basis),
-            None => self.enter(block),
-        };
-        let blocks: Vec<Matrix> = measure.blocks(0..measure.len()).map(project).collect();
-        Weighted { points: Matrix::stack(blocks[0].cols(), &blocks), mass: measure.mass().into() }
-    }
-
-    /// Moves points that are in the data's units until they lie at `images` in the subspace.
-    fn moved(&self, points: Matrix, images: Matrix) -> Matrix {
-        let mut points = self.enter(points);
-        match self.basis {
-            Some(basis) => points.replace_inside(basis, &images),
-            None => points = images,
-        }
-        points.shift_rows(1.0, &self.origin);
-        if let Some(scaling) = self.scaling { scaling.undo(points) } else { points }
-    }
-}
-
 impl Reference {
     /// `measures` are those that `result` was computed from.
     pub fn new(
@@ -101,7 +58,7 @@ impl Reference {
             "a reference needs the {count} clouds that the barycenter was computed from"
         );
         let budget = (COORDINATES / d).clamp(POINTS.0, POINTS.1);
-        let kept = some_of(&result.weights, budget / POINTS_PER_CLOUD, &mut rng(0, 0));
+        let kept = some_of(positive(&result.weights), budget / POINTS_PER_CLOUD, &mut rng(0, 0));
         let views: Vec<Measure<'_>> = kept.iter().map(|&l| measures[l].view()).collect();
         let pool = Pool::new(&views, budget, &mut rng(0, 1));
         let clouds = pool.deal(kept.len(), |i| Some(pool.owner[i]));
@@ -110,22 +67,21 @@ impl Reference {
         let reference = Self {
             support: result.support.clone(),
             mass: result.mass.clone(),
-            basis: result.basis.clone(),
-            scaling: result.scaling.clone(),
+            projection: result.projection.clone(),
             cost: result.cost,
             objective: result.objective,
             reg: result.reg,
             converged: result.converged(),
-            points: pool.points,
-            point_mass: pool.mass,
+            points: pool.all.points,
+            point_mass: pool.all.mass,
             images: Matrix::default(),
             sizes,
             weights: result.weights.clone(),
         };
         let (frame, target) = reference.target(FINE_LEVELS)?;
         let spacings = spacings(&target.points);
-        let place = |(l, cloud): (usize, &Weighted)| {
-            let inside = frame.inside(&cloud.measure()?);
+        let place = |(l, cloud): (usize, &Cloud)| {
+            let inside = frame.cloud(&cloud.measure()?);
             let coupling = Coupling::new(&inside, &target, FINE_LEVELS, observer)?;
             Ok(coupling.images(&spacings, Some(&mut rng(1, l as u64))))
         };
@@ -146,8 +102,8 @@ impl Reference {
         Measure::borrowed(&self.points)?.with_mass(&self.point_mass)?;
         Measure::borrowed(&self.images)?;
         ensure!(self.point_mass.iter().all(|&mass| mass > 0.0), "a point has no mass");
-        let (rows, dim) = self.basis.as_ref().map_or((d, d), |basis| (basis.rows(), basis.cols()));
-        ensure!(rows == d && dim <= d, "its basis does not fit its support");
+        self.projection.check(d)?;
+        let dim = self.projection.basis().map_or(d, Matrix::cols);
         let listed = self.sizes.iter().try_fold(0usize, |sum, &size| sum.checked_add(size));
         ensure!(
             self.points.cols() == d
@@ -155,7 +111,7 @@ impl Reference {
                 && (listed, self.weights.len()) == (Some(count), self.sizes.len()),
             "its points do not fit its support"
         );
-        self.scaling.iter().try_for_each(|scaling| scaling.check(d))?;
+
         self.weighted_points().map(drop)
     }
 
@@ -166,10 +122,10 @@ impl Reference {
     }
 
     /// The frame, and the barycenter in its subspace as at most 2 to the power `levels` atoms.
-    pub(super) fn target(&self, levels: usize) -> Result<(Frame<'_>, Atoms)> {
+    pub(super) fn target(&self, levels: usize) -> Result<(Projection, Cloud)> {
         let atoms = Measure::borrowed(&self.support)?.with_mass(&self.mass)?;
-        let frame = Frame::new(self.scaling.as_ref(), self.basis.as_ref(), atoms.mean());
-        let target = coarsened(&frame.inside(&atoms), levels);
+        let frame = self.projection.about(&atoms.mean());
+        let target = coarsened(&frame.cloud(&atoms), levels).atoms;
         Ok((frame, target))
     }
 
@@ -180,7 +136,7 @@ impl Reference {
         let (frame, target) = self.target(FINE_LEVELS)?;
         let spacings = spacings(&target.points);
         let align = |cloud: &Measure<'_>| {
-            let inside = frame.inside(cloud);
+            let inside = frame.cloud(cloud);
             let images =
                 Coupling::new(&inside, &target, FINE_LEVELS, observer)?.images(&spacings, None);
             Ok(frame.moved(cloud.points(), images))
@@ -193,8 +149,8 @@ impl Reference {
         ensure!(count > 0, "a sample must have at least 1 point");
         ensure_fits("a sample", count, 3 * self.data_dim())?;
         let rng = &mut rng(seed, 0);
-        let (points, positions) = (self.weighted_points()?, sample::positions(count, rng));
-        let mut rows = Vec::from_iter(sample::locate(&points.mass(), &positions).map(|at| at.0));
+        let (points, positions) = (self.weighted_points()?, subsample::positions(count, rng));
+        let mut rows = Vec::from_iter(subsample::locate(&points.mass(), &positions).map(|at| at.0));
         rows.shuffle(rng);
         let frame = self.target(0)?.0;
         Ok(frame.moved(self.points.select_rows(&rows), self.images.select_rows(&rows)))

@@ -7,14 +7,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::coupling::Coupling;
-use super::line::{Line, gap};
-use super::pool::{self, Weighted};
-use super::reference::{Frame, Reference};
-use crate::linalg::dot;
-use crate::quantize::Atoms;
-use crate::random::rng;
-use crate::runtime::with_threads;
-use crate::{Matrix, Measure, Observer, Result};
+use super::line::{SlicedLine, gap};
+use super::reference::Reference;
+use crate::data::drawn_evenly;
+use crate::exec::with_threads;
+use crate::numeric::{dot, rng};
+use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
 
 /// A score from this up is worth a look.
 pub const UNUSUAL: f64 = 4.0;
@@ -32,7 +30,7 @@ const GREATEST_SCORE: f64 = 1e6;
 
 /// A cost beside its chance level.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Standing {
+pub struct ZScore {
     pub cost: f64,
     /// The typical cost of a sample of this size.
     pub null_cost: f64,
@@ -43,11 +41,11 @@ pub struct Standing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Score {
     /// Against the barycenter, in its subspace.
-    pub inside: Standing,
+    pub inside: ZScore,
     /// What lies outside the subspace against that of the reference's points, column by column.
-    pub outside: Standing,
+    pub outside: ZScore,
     /// The sum of the two.
-    pub full: Standing,
+    pub full: ZScore,
     /// The column that adds most outside the subspace, if there is any outside.
     pub column: Option<usize>,
 }
@@ -79,25 +77,24 @@ impl Reference {
     ) -> Result<Vec<Score>> {
         clouds.iter().try_for_each(|cloud| self.check_cloud(cloud))?;
         with_threads(None, || {
-            let judge = Judge::new(self, observer)?;
+            let judge = Scorer::new(self, observer)?;
             let measure = |(cloud, &shared): (&Measure<'_>, &usize)| {
-                let Weighted { points, mass } =
-                    Weighted::thinned(cloud, judge.most, &mut rng(0, 0));
+                let Cloud { points, mass } = drawn_evenly(cloud, judge.most, &mut rng(0, 0));
                 // The reference is itself a sample. Its error adds to that of a new cloud, and
                 // cancels a part of that of its own.
-                let overlap = shared as f64 / pool::size(cloud) as f64;
+                let overlap = shared as f64 / cloud.size() as f64;
                 let noise = dot(&mass, &mass) + (1.0 - 2.0 * overlap) / self.points.rows() as f64;
                 let size = noise.clamp(0.5 / judge.most as f64, 1.0).recip();
-                let costs = judge.costs(&Weighted { points: judge.frame.enter(points), mass })?;
+                let costs = judge.costs(&Cloud { points: judge.frame.scale(points), mass })?;
                 Ok((size.log2(), costs))
             };
-            let measured: Vec<(f64, Costs)> =
+            let measured: Vec<(f64, SampleCosts)> =
                 clouds.par_iter().zip(shared).map(measure).collect::<Result<_>>()?;
             let powers = measured.iter().flat_map(|(power, _)| [power.floor(), power.ceil()]);
             let powers: BTreeSet<u32> = powers.map(|power| power as u32).collect();
             let nulls = powers.into_iter().map(|power| Ok((power, judge.null(1 << power)?)));
             let nulls: BTreeMap<u32, [Null; 3]> = nulls.collect::<Result<_>>()?;
-            let score = |(power, costs): (f64, Costs)| {
+            let score = |(power, costs): (f64, SampleCosts)| {
                 let [below, above] = [power.floor(), power.ceil()].map(|end| nulls[&(end as u32)]);
                 let [inside, outside, full] = [0, 1, 2].map(|part| {
                     below[part].toward(above[part], power.fract()).rate(costs.parts[part])
@@ -132,23 +129,23 @@ impl Null {
         }
     }
 
-    fn rate(self, cost: f64) -> Standing {
+    fn rate(self, cost: f64) -> ZScore {
         let deviation = self.deviation.max(self.mean / GREATEST_SCORE).max(f64::MIN_POSITIVE);
         let score = ((cost.cbrt() - self.mean) / deviation).min(GREATEST_SCORE);
-        Standing { cost, null_cost: self.mean.powi(3), score }
+        ZScore { cost, null_cost: self.mean.powi(3), score }
     }
 }
 
-struct Costs {
+struct SampleCosts {
     /// Inside the subspace, outside it, and both together.
     parts: [f64; 3],
     column: Option<usize>,
 }
 
 /// A reference made ready for scoring. Clouds are in its frame.
-struct Judge<'a> {
-    frame: Frame<'a>,
-    target: Atoms,
+struct Scorer<'a> {
+    frame: Projection,
+    target: Cloud,
     points: Matrix,
     /// The running total of the points' masses.
     totals: Vec<f64>,
@@ -159,11 +156,11 @@ struct Judge<'a> {
     observer: &'a dyn Observer,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Scorer<'a> {
     fn new(reference: &'a Reference, observer: &'a dyn Observer) -> Result<Self> {
         let (frame, target) = reference.target(LEVELS)?;
-        let (points, mass) = (frame.enter(reference.points.clone()), &reference.point_mass);
-        let outside = outside(&points, mass, frame.basis);
+        let (points, mass) = (frame.scale(reference.points.clone()), &reference.point_mass);
+        let outside = outside(&points, mass, frame.basis());
         let totals = mass.iter().scan(0.0, |total, mass| {
             *total += mass;
             Some(*total)
@@ -173,14 +170,14 @@ impl<'a> Judge<'a> {
         Ok(Self { frame, target, points, totals: totals.collect(), outside, most, observer })
     }
 
-    fn costs(&self, cloud: &Weighted) -> Result<Costs> {
-        let projected = cloud.projected(self.frame.basis);
+    fn costs(&self, cloud: &Cloud) -> Result<SampleCosts> {
+        let projected = cloud.onto(self.frame.basis());
         let inside = Coupling::new(&projected, &self.target, LEVELS, self.observer)?.cost;
-        let own = outside(&cloud.points, &cloud.mass, self.frame.basis);
+        let own = outside(&cloud.points, &cloud.mass, self.frame.basis());
         let gaps: Vec<f64> = own.iter().zip(&self.outside).map(|(a, b)| gap(a, b)).collect();
         let column = (0..gaps.len()).max_by(|&a, &b| gaps[a].total_cmp(&gaps[b]));
         let outside: f64 = gaps.iter().sum();
-        Ok(Costs { parts: [inside, outside, inside + outside], column })
+        Ok(SampleCosts { parts: [inside, outside, inside + outside], column })
     }
 
     fn null(&self, size: usize) -> Result<[Null; 3]> {
@@ -193,9 +190,10 @@ impl<'a> Judge<'a> {
                 self.totals.partition_point(|&total| total < position).min(last)
             };
             let points = self.points.select_rows(&Vec::from_iter((0..size).map(|_| row())));
-            self.costs(&Weighted { points, mass: vec![1.0 / size as f64; size] })
+            self.costs(&Cloud { points, mass: vec![1.0 / size as f64; size] })
         };
-        let draws: Vec<Costs> = (0..DRAWS).into_par_iter().map(draw).collect::<Result<_>>()?;
+        let draws: Vec<SampleCosts> =
+            (0..DRAWS).into_par_iter().map(draw).collect::<Result<_>>()?;
         Ok([0, 1, 2].map(|part| Null::of(draws.iter().map(|costs| costs.parts[part]))))
     }
 }
@@ -205,6 +203,6 @@ fn outside(points: &Matrix, mass: &[f64], basis: Option<&Matrix>) -> Vec<Vec<f64
     let Some(basis) = basis.filter(|basis| basis.cols() < basis.rows()) else { return Vec::new() };
     let (mut rest, owner) = (points.clone(), vec![0; mass.len()]);
     rest.replace_inside(basis, &Matrix::zeros(points.rows(), basis.cols()));
-    let quantiles = |column: &[f64]| Line::new(column, mass).quantiles(&owner, 1).into_data();
+    let quantiles = |column: &[f64]| SlicedLine::new(column, mass).quantiles(&owner, 1).into_data();
     rest.transpose().iter_rows().map(quantiles).collect()
 }

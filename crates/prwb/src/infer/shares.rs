@@ -4,12 +4,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::coupling::{Coupling, coarsened};
-use super::pool::Weighted;
-use super::reference::{FINE_LEVELS, Frame};
+use super::reference::FINE_LEVELS;
+use crate::barycenter::Barycenter;
 use crate::distance::Distance;
-use crate::linalg::dot;
-use crate::runtime::with_threads;
-use crate::{Barycenter, Measure, Observer, Result};
+use crate::exec::with_threads;
+use crate::numeric::dot;
+use crate::{Cloud, Measure, Observer, Result};
 
 /// A point stands out if it carries this share of the cost, and this many times its share of mass.
 const HEAVY: (f64, f64) = (0.02, 20.0);
@@ -18,7 +18,7 @@ const DOMINANT: f64 = 1.0 / 3.0;
 
 /// A point, counted from 0 in its cloud, and its share of the cost.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Point {
+pub struct PointShare {
     pub cloud: usize,
     pub point: usize,
     pub share: f64,
@@ -30,21 +30,21 @@ pub struct Shares {
     /// A share for each point of each cloud.
     pub each: Vec<Vec<f64>>,
     /// The heaviest first. It is empty unless a few points dominate.
-    pub dominant: Vec<Point>,
+    pub dominant: Vec<PointShare>,
 }
 
 impl Shares {
     /// The `count` points with the greatest shares, the heaviest first.
-    pub fn heaviest(&self, count: usize) -> Vec<Point> {
+    pub fn heaviest(&self, count: usize) -> Vec<PointShare> {
         let mut points = Vec::new();
         for (cloud, shares) in self.each.iter().enumerate() {
-            points.extend(shares.iter().enumerate().map(|(point, &share)| Point {
+            points.extend(shares.iter().enumerate().map(|(point, &share)| PointShare {
                 cloud,
                 point,
                 share,
             }));
         }
-        let heavier = |a: &Point, b: &Point| b.share.total_cmp(&a.share);
+        let heavier = |a: &PointShare, b: &PointShare| b.share.total_cmp(&a.share);
         if points.len() > count {
             points.select_nth_unstable_by(count, heavier);
             points.truncate(count);
@@ -60,10 +60,10 @@ impl Shares {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let atoms = Measure::borrowed(&result.support)?.with_mass(&result.mass)?;
-        let frame = Frame::new(result.scaling.as_ref(), result.basis.as_ref(), atoms.mean());
-        let target = coarsened(&frame.inside(&atoms), FINE_LEVELS);
+        let frame = result.projection.about(&atoms.mean());
+        let target = coarsened(&frame.cloud(&atoms), FINE_LEVELS).atoms;
         let costs = |(measure, weight): (&Measure<'_>, &f64)| {
-            let inside = frame.inside(measure);
+            let inside = frame.cloud(measure);
             let coupling = Coupling::new(&inside, &target, FINE_LEVELS, observer)?;
             Ok(coupling.point_costs(|_, _| true).iter().map(|cost| weight * cost).collect())
         };
@@ -81,12 +81,12 @@ impl Shares {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let [x, y] = measures.each_ref().map(Measure::mean);
-        let middle = x.iter().zip(y).map(|(x, y)| (x + y) / 2.0).collect();
-        let frame = Frame::new(result.scaling.as_ref(), result.basis.as_ref(), middle);
-        let [x, y] = measures.each_ref().map(|measure| frame.inside(measure));
+        let middle: Vec<f64> = x.iter().zip(y).map(|(x, y)| (x + y) / 2.0).collect();
+        let frame = result.projection.about(&middle);
+        let [x, y] = measures.each_ref().map(|measure| frame.cloud(measure));
         // Both ends of a move have its cost. The one to name is that farther from the middle.
-        let costs = |from: &Weighted, to: &Weighted| {
-            let target = coarsened(to, FINE_LEVELS);
+        let costs = |from: &Cloud, to: &Cloud| {
+            let target = coarsened(to, FINE_LEVELS).atoms;
             let coupling = Coupling::new(from, &target, FINE_LEVELS, observer)?;
             let inward = coupling.point_costs(|from, to| dot(from, from) >= dot(to, to));
             Result::Ok((coupling.point_costs(|_, _| true), inward))
@@ -105,12 +105,12 @@ fn normalize(costs: &mut [Vec<f64>]) {
     costs.iter_mut().flatten().for_each(|cost| *cost /= total);
 }
 
-fn dominant(shares: &[Vec<f64>], measures: &[Measure<'_>], weights: &[f64]) -> Vec<Point> {
+fn dominant(shares: &[Vec<f64>], measures: &[Measure<'_>], weights: &[f64]) -> Vec<PointShare> {
     let mut heavy = Vec::new();
     for (cloud, shares) in shares.iter().enumerate() {
         for (point, (&share, mass)) in shares.iter().zip(&*measures[cloud].mass()).enumerate() {
             if share >= HEAVY.0.max(HEAVY.1 * weights[cloud] * mass) {
-                heavy.push(Point { cloud, point, share });
+                heavy.push(PointShare { cloud, point, share });
             }
         }
     }

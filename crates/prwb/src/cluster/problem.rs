@@ -1,0 +1,16 @@
+//! What a clustering is given.
+
+use super::jobs::Identity;
+use super::options::ClusterOptions;
+use crate::{Measures, Observer};
+
+/// The data and the settings, which no round changes.
+#[derive(Clone, Copy)]
+pub(super) struct ClusterProblem<'a> {
+    pub measures: &'a Measures<'a>,
+    pub identities: &'a [Identity],
+    pub options: &'a ClusterOptions,
+    /// The number of atoms of a centre.
+    pub atoms: usize,
+    pub observer: &'a dyn Observer,
+}

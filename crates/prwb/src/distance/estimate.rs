@@ -1,0 +1,53 @@
+//! A cost at a basis, as the search for a distance passes it on.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Matrix;
+use crate::transport::plan::Plan;
+
+/// What a cost is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// The optimal transport cost at the basis.
+    Exact,
+    /// The transport cost of the entropic plan, for a `reg` that was given.
+    Entropic,
+    /// The Sinkhorn divergence at the basis: an estimate of the exact cost, for large clouds.
+    Debiased,
+}
+
+pub(crate) struct Estimate {
+    pub cost: f64,
+    pub kind: Kind,
+    pub objective: f64,
+    /// `None` for the whole space.
+    pub basis: Option<Matrix>,
+    /// The entropic plan, from the second cloud to the first. An exact one stays in the workspace.
+    pub plan: Option<Plan>,
+    /// Whether the workspace holds a plan between these clouds, to start from.
+    pub warm: bool,
+    pub converged: bool,
+    pub iterations: usize,
+}
+
+impl Estimate {
+    pub fn exact(cost: f64, basis: Option<Matrix>) -> Self {
+        let (kind, objective) = (Kind::Exact, cost);
+        Self {
+            cost,
+            kind,
+            objective,
+            basis,
+            plan: None,
+            warm: true,
+            converged: true,
+            iterations: 0,
+        }
+    }
+
+    pub fn reg(&self) -> f64 {
+        if let Some(Plan::Entropic { reg, .. }) = self.plan { reg } else { 0.0 }
+    }
+}

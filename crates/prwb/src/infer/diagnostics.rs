@@ -1,0 +1,74 @@
+//! All that is checked about one result, as a summary needs it.
+
+use serde::{Deserialize, Serialize};
+
+use super::null_model::{NullLevel, NullModel, Obstacle, Posed};
+use super::reference::Reference;
+use super::score::{Score, UNUSUAL};
+use super::shares::Shares;
+use crate::barycenter::{Barycenter, Inputs};
+use crate::distance::Distance;
+use crate::{Measure, Observer, Options, Projection, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Diagnostics {
+    /// The chance level, or the reason why there is none.
+    pub chance: std::result::Result<NullLevel, Obstacle>,
+    pub shares: Shares,
+    /// For a barycenter that has a chance level, the score of each cloud.
+    pub scores: Option<Vec<Score>>,
+}
+
+impl Diagnostics {
+    /// `reference` is that of `result`. The other arguments are those that gave `result`.
+    pub fn of_barycenter(
+        (result, reference): (&Barycenter, &Reference),
+        measures: &[Measure<'_>],
+        inputs: &Inputs<'_>,
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
+        let chance = chance(&study, &result.projection, observer)?;
+        let scores = chance.is_ok().then(|| reference.score_own(measures, observer)).transpose()?;
+        Ok(Self { chance, shares: Shares::of_barycenter(result, measures, observer)?, scores })
+    }
+
+    /// The other arguments are those that gave `result`.
+    pub fn of_distance(
+        result: &Distance,
+        measures: &[Measure<'_>; 2],
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let study = NullModel { measures, problem: Posed::Distance, options };
+        let chance = chance(&study, &result.projection, observer)?;
+        Ok(Self { chance, shares: Shares::of_distance(result, measures, observer)?, scores: None })
+    }
+
+    /// The scores, if a direction is confirmed. A basis fitted to noise raises them all.
+    pub fn telling_scores(&self) -> Option<&[Score]> {
+        let confirmed = self.chance.as_ref().is_ok_and(|chance| chance.suggested_dim > 0);
+        self.scores.as_deref().filter(|_| confirmed)
+    }
+
+    /// The clouds whose telling score in the subspace is [`UNUSUAL`], the highest first.
+    pub fn unusual(&self) -> Vec<usize> {
+        let scores = self.telling_scores().unwrap_or_default();
+        let mut order =
+            Vec::from_iter((0..scores.len()).filter(|&l| scores[l].inside.score >= UNUSUAL));
+        order.sort_by(|&a, &b| scores[b].inside.score.total_cmp(&scores[a].inside.score));
+        order
+    }
+}
+
+fn chance(
+    study: &NullModel<'_>,
+    projection: &Projection,
+    observer: &dyn Observer,
+) -> Result<std::result::Result<NullLevel, Obstacle>> {
+    match study.obstacle() {
+        Some(reason) => Ok(Err(reason)),
+        None => study.chance(projection, observer).map(Ok),
+    }
+}

@@ -1,0 +1,149 @@
+//! An entropic problem as it was posed, and what its starts are made of.
+
+use super::moments::moment_bases;
+use crate::data::{Group, Spread, subsample};
+use crate::error::{ensure_fits, ensure_option};
+use crate::numeric::random;
+use crate::transport::entropic::{MakeLoop, State, defaults};
+use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Result};
+
+/// The solver holds about this many f64 for each measure and atom, and more per dimension.
+const WORDS_PER_POTENTIAL: usize = 20;
+
+/// Where the barycenter's atoms are. Points are in the data's units.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Support<'a> {
+    /// Free atoms, counted from the data.
+    #[default]
+    Auto,
+    /// This many free atoms.
+    Free(usize),
+    /// Free atoms that start at these points.
+    Start(Measure<'a>),
+    /// Atoms that stay at these points. For histograms, pass their shared points.
+    Fixed(Measure<'a>),
+}
+
+/// A checked problem, with positive weights and masses.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub group: Group<'a>,
+    pub support: &'a Support<'a>,
+    /// The number of atoms, if the caller decided it.
+    pub count: Option<usize>,
+    pub mass: Option<&'a [f64]>,
+    pub support_loop: MakeLoop,
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+}
+
+impl<'a> Task<'a> {
+    pub fn fixed_support(&self) -> Option<&'a Measure<'a>> {
+        if let Support::Fixed(points) = self.support { Some(points) } else { None }
+    }
+
+    pub fn dim(&self) -> Option<usize> {
+        self.options.subspace_dim(self.group.measures.dim())
+    }
+
+    pub fn atom_count(&self) -> Result<usize> {
+        let Group { measures, .. } = self.group;
+        let dim = self.dim().unwrap_or(measures.dim());
+        let count = match self.count {
+            Some(count) => count,
+            None => {
+                defaults::atom_count(&measures.run(&subsample::Count, self.observer)?.concat(), dim)
+            }
+        };
+        let words = measures.len() * (WORDS_PER_POTENTIAL + 3 * dim)
+            + self.fixed_support().map_or(4 * measures.dim(), |_| 0);
+        ensure_fits("the solver's state for a support", count, words)?;
+        Ok(count)
+    }
+
+    /// A state of this task, with the `atoms` of another if its own are free.
+    pub fn adopt(
+        &self,
+        atoms: &Measure<'_>,
+        basis: Option<Matrix>,
+        potentials: Matrix,
+        reg: f64,
+    ) -> Result<State<'a>> {
+        let support = match self.fixed_support() {
+            Some(points) => points.view(),
+            None => Measure::owned(atoms.points())?,
+        };
+        Ok(State { support, mass: self.mass.map(Into::into), basis, potentials, reg })
+    }
+
+    /// Calls `work` with the clouds, and with the support too if it is a given measure.
+    pub fn with_groups<T>(&self, work: impl FnOnce(&[Group<'_>]) -> Result<T>) -> Result<T> {
+        let (Some(points), Some(mass)) = (self.fixed_support(), self.mass) else {
+            return work(&[self.group]);
+        };
+        let measures = &Measures::from_vec(vec![points.view().with_mass(mass)?])?;
+        let spread = &Spread::of(measures, &[1.0], self.observer)?;
+        work(&[self.group, Group { measures, weights: &[1.0], spread }])
+    }
+
+    /// The bases to start from.
+    pub fn bases(&self, count: Option<usize>) -> Result<Vec<Option<Matrix>>> {
+        let Some(dim) = self.dim() else { return Ok(vec![None]) };
+        let mut bases: Vec<Matrix> =
+            self.options.basis.iter().map(Matrix::orthonormalized).collect();
+        let whole = dim == self.group.measures.dim();
+        if whole && bases.is_empty() {
+            bases.push(Matrix::identity(dim));
+        }
+        let more = if bases.is_empty() { count } else { Some(count.map_or(0, |count| count - 1)) };
+        if more != Some(0) && !whole && !self.options.fix_basis {
+            let rng = &mut random::rng(self.options.seed, 0);
+            bases.extend(
+                self.with_groups(|groups| moment_bases(groups, dim, more, rng, self.observer))?,
+            );
+        }
+        Ok(bases.into_iter().map(Some).collect())
+    }
+
+    pub fn reg(&self, basis: Option<&Matrix>, atoms: &Measure<'_>) -> Result<f64> {
+        let spread = self.group.spread;
+        let mut variance: f64 = spread.pooled.iter().sum();
+        if let Some(reg) = self.options.reg {
+            let within: f64 = spread.within.iter().sum();
+            ensure_option!(
+                reg >= 1e-15 * within && reg > 1e-200,
+                "reg",
+                "= {reg:e} is too small for data of variance {within:.3e}; use reg=0 for exact transport"
+            );
+            return Ok(reg.min(1e200));
+        }
+        let mut reg = self.with_groups(|groups| defaults::reg(groups, basis, self.observer))?;
+        if self.fixed_support().is_none() {
+            reg = defaults::raised(reg, &atoms.project(&spread.center, basis));
+        }
+        // Clouds with no extent of their own take their scale from where the atoms are.
+        let mut floor = 1e-12 * variance;
+        if let (Some(points), None) = (self.fixed_support(), self.mass) {
+            variance = points.project(&spread.center, basis).norm().powi(2) / points.len() as f64;
+            floor = floor.max(if reg > floor { 0.0 } else { 1e-5 * variance });
+        }
+        Ok(if reg.max(floor) > 1e-200 { reg.max(floor) } else { 1.0 })
+    }
+
+    /// The first atoms, and their masses if they were drawn from the data.
+    pub fn first_atoms(
+        &self,
+        basis: Option<&Matrix>,
+        count: usize,
+        start: usize,
+    ) -> Result<(Measure<'a>, Option<Vec<f64>>)> {
+        if let Support::Start(points) | Support::Fixed(points) = self.support {
+            return Ok((points.view(), None));
+        }
+        let rng = &mut random::rng(self.options.seed, 1 + start as u64);
+        let Cloud { points, mass } =
+            defaults::first_atoms(self.group, basis, count, rng, self.observer)?;
+        Ok((Measure::owned(points)?, Some(mass)))
+    }
+}
