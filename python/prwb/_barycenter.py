@@ -47,6 +47,7 @@ class Barycenter(Reviewable):
             turn of the basis gained once free atoms had followed it.
             "stalled": rounding errors are larger than `tol`. Or "iteration-limit".
         iterations: The length of `history`.
+        starts, best_starts: How many starts were solved, and how many reached the best value.
         kernel: How the last sweep was computed: "dense" or "grid".
         weights: The clouds' weights, scaled to sum to one.
         columns, names: The names of the coordinates and of the clouds, if the input had them.
@@ -66,6 +67,8 @@ class Barycenter(Reviewable):
     converged: bool
     stop: Literal["converged", "plateau", "stalled", "iteration-limit"]
     iterations: int
+    starts: int
+    best_starts: int
     kernel: Literal["dense", "grid"]
     weights: Array
     bases: Array | None = None
@@ -213,7 +216,8 @@ def barycenter(
         weights: A weight per cloud, equal by default.
         group: Splits one frame, AnnData or array into the clouds: a column's name, or a value for
             each row. `masses` is then given likewise.
-        dim: The subspace's dimension. "auto" is min(2, d), and None is no projection.
+        dim: The subspace's dimension. "auto" is 2, or no projection up to 3 columns. None is
+            no projection.
         support: An (n, d) array of fixed atoms, or a number of free ones. By default they are
             free and counted from the data, or for histograms fixed at their points.
         support_mass: Fixes the atoms' masses. With `reg=0` they are equal by default.
@@ -232,7 +236,7 @@ def barycenter(
         kernel: "grid" sweeps in time linear in the points, for `dim` up to 3, and "dense" visits
             every pair. "auto" takes the faster.
         max_iter: The most iterations of one start. The default is 20,000.
-        n_init: How many bases to start from. By default, more than one if the first is in doubt.
+        n_init: How many starts to solve: the search for a basis, then random bases.
         seed: One seed gives one result on any number of threads. The default is 0.
         threads: The default is every core.
 

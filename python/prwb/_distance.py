@@ -27,6 +27,7 @@ class Distance(Reviewable):
         basis: (d, dim), with the direction of greatest cost first. None for no projection.
         objective: The plan's cost plus `reg` times its sum of p·log(p).
         reg: The regularisation of the plan: zero if it is exact.
+        starts, best_starts: How many starts were solved, and how many reached the best value.
         columns: The names of the rows of `basis`, if the clouds had any.
     """
 
@@ -38,6 +39,8 @@ class Distance(Reviewable):
     reg: float
     converged: bool
     iterations: int
+    starts: int
+    best_starts: int
     columns: list[str] | None
     _coupling: _core.Coupling
     _clouds: Clouds
@@ -121,6 +124,32 @@ class DistanceByDim(dict[int, Distance]):
         return "\n".join(f"dim {dim}: cost {found.cost:.6g}" for dim, found in self.items())
 
 
+class DistanceMatrix(np.ndarray[Any, np.dtype[np.float64]]):
+    """An array of distances that knows what they are the roots of.
+
+    Attributes:
+        kind: "exact", "entropic" or "debiased", as in `Distance`. All entries are of one kind.
+    """
+
+    kind: Literal["exact", "entropic", "debiased"] | None = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.kind = getattr(source, "kind", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        # What is computed from distances is a plain array or number.
+        return array[()] if array.ndim == 0 else np.asarray(array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _matrix, (np.asarray(self), self.kind)
+
+
+def _matrix(distances: Array, kind: Any) -> DistanceMatrix:
+    matrix = distances.view(DistanceMatrix)
+    matrix.kind = kind
+    return matrix
+
+
 def distance(
     x: Any,
     y: Any,
@@ -150,7 +179,8 @@ def distance(
     Args:
         x, y: (n, d) and (m, d) arrays, data frames or `Measure`s.
         a, b: The points' masses, equal if omitted. Each is scaled to sum to one.
-        dim: The subspace's dimension. "auto" is min(2, d); None gives the Wasserstein distance.
+        dim: The subspace's dimension. "auto" is 2, or no projection up to 3 columns; None gives
+            the Wasserstein distance.
         reg: None gives a cost without blur: exact at the basis found or, for large clouds, a
             debiased estimate. 0 insists on the exact cost. A positive value, in the data's squared
             units, gives the cost of the entropic plan, as in the paper.
@@ -160,7 +190,7 @@ def distance(
         whiten: Makes the pooled within-cloud covariance the identity.
         tol, max_iter: When the solver stops.
         kernel: How entropic plans are summed, as for `barycenter`.
-        n_init: How many bases to start from. `seed` draws those that are random.
+        n_init: How many starts to solve: the search, then random bases that `seed` draws.
         threads: All cores by default. The result does not depend on it.
     """
     options = given(solver=solver, step=step, basis=basis, fix_basis=fix_basis, tol=tol)
@@ -197,12 +227,13 @@ def pairwise_distances(
     others: Any = None,
     group: Any = None,
     **options: Any,
-) -> Array:
+) -> DistanceMatrix:
     """The (m, m) matrix of `distance(...).distance` between m clouds, threaded across the pairs.
 
     It is symmetric with a zero diagonal, as scikit-learn's `metric="precomputed"` needs. Each pair
     has its own subspace, unless `basis` and `fix_basis` give one for all. `standardize` and
-    `whiten` are fitted to all the clouds together.
+    `whiten` are fitted to all the clouds together, or to `others` alone. The matrix holds one
+    `kind` of cost: if any pair is too large for an exact one, all are debiased estimates.
 
     Args:
         clouds: A sequence or mapping of clouds, or one table that `group` splits.
@@ -220,7 +251,7 @@ def pairwise_distances(
     found = _core.pairwise(rows.raw, columns, basis, settings)
     if unconverged := found["unconverged"]:
         _warn(f"{unconverged} of the distances", stacklevel=3)
-    return np.asarray(found["distances"])
+    return _matrix(found["distances"], found["kind"])
 
 
 def _distances(

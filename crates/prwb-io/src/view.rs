@@ -99,7 +99,7 @@ pub fn barycenter(result: &Barycenter) -> View {
         direction_costs: &result.direction_costs, support: &result.support, mass: &result.mass;
         cost: result.cost, objective: result.objective, reg: result.reg,
         converged: result.converged(), stop: result.stop, iterations: result.iterations(),
-        kernel: result.kernel,
+        kernel: result.kernel, starts: result.starts.solved, best_starts: result.starts.best,
     };
     let Some(each) = &result.per_measure else { return shared };
     let bases = each.distances.iter().filter_map(|one| one.projection.basis.clone());
@@ -121,15 +121,14 @@ pub fn distance(result: &Distance) -> View {
     view! {
         basis: result.projection.basis();
         distance: result.distance(), cost: result.cost, kind: result.kind,
-        objective: result.objective, reg: result.reg, converged: result.converged,
-        iterations: result.iterations,
+        objective: result.objective, reg: result.reg, converged: result.converged, iterations: result.iterations, starts: result.starts.solved, best_starts: result.starts.best,
     }
 }
 
 pub fn pairwise(result: &Pairwise) -> View {
     view! {
         distances: &result.distances;
-        kinds: result.kinds, converged: result.unconverged == 0, unconverged: result.unconverged,
+        kind: result.kind, kinds: [result.kind], converged: result.unconverged == 0, unconverged: result.unconverged,
     }
 }
 

@@ -70,6 +70,7 @@ pub use numeric::matrix::Matrix;
 pub use numeric::skinny::Layout;
 pub use options::{Dim, Method, Options, Solver};
 pub use simple::{barycenter, cluster, distance};
+pub use subspace::restarts::Starts;
 pub use subspace::task::Support;
 pub use transport::entropic::problem::{Record, Stop};
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ensure, ensure_option};
+use crate::numeric::manifold;
 use crate::thresholds::MAX_GRID_DIM;
 use crate::{Matrix, Result};
 
@@ -10,7 +11,7 @@ use crate::{Matrix, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Dim {
-    /// The job's own choice: min(2, d) for barycenters and distances.
+    /// The job's own choice: for barycenters and distances a plane, or no projection up to 3 columns.
     #[default]
     Auto,
     /// No projection.
@@ -24,7 +25,7 @@ impl Dim {
     /// The subspace's dimension for data of dimension `d`, or `None` for no projection.
     pub fn resolve(self, d: usize) -> Result<Option<usize>> {
         match self {
-            Self::Auto => Ok(Some(d.min(2))),
+            Self::Auto => Ok((d > 3).then_some(2)),
             Self::Full => Ok(None),
             Self::Exactly(k) => {
                 ensure_option!(
@@ -97,7 +98,7 @@ pub struct Options {
     pub kernel: Method,
     /// The most iterations of one start.
     pub max_iter: usize,
-    /// How many bases to start from. `None` tries more than one only where the first is in doubt.
+    /// How many starts to solve in full: the search for a basis, and then random bases.
     pub n_init: Option<usize>,
     /// One seed gives one result on any number of threads.
     pub seed: u64,
@@ -166,6 +167,16 @@ impl Options {
         self.basis.as_ref().map(Matrix::cols).or(self.dim.resolve(d).ok()?)
     }
 
+    /// The same options, with any basis to start from at right angles to the `excluded` columns.
+    pub(crate) fn beside(&self, excluded: Option<&Matrix>) -> Self {
+        let turned = self
+            .basis
+            .clone()
+            .zip(excluded)
+            .map(|(basis, of)| manifold::tangent(of, basis).orthonormalized());
+        Self { basis: turned.or_else(|| self.basis.clone()), ..self.clone() }
+    }
+
     /// The same options, in a basis that is held.
     pub(crate) fn holding(&self, basis: Option<Matrix>) -> Self {
         Self { fix_basis: basis.is_some(), basis, ..self.clone() }
@@ -216,7 +227,7 @@ impl Options {
             return Ok(dim);
         };
         let (rows, cols) = (basis.rows(), basis.cols());
-        ensure!(dim.is_some(), "a basis was given, but dim asks for no projection");
+        ensure!(self.dim != Dim::Full, "a basis was given, but dim asks for no projection");
         ensure_option!(
             rows == d,
             "basis",

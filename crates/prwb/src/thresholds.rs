@@ -26,3 +26,5 @@ pub const EXACT_POINTS: usize = 20_000;
 
 /// The most dimensions that the grid has.
 pub const MAX_GRID_DIM: usize = 3;
+
+pub const SKETCH_DIM: usize = 160;

@@ -9,6 +9,7 @@ use crate::data::reduce::bins::Bin;
 use crate::data::subsample::{Count, Draw, Subsample};
 use crate::distance::pairwise::{Against, FetchClouds};
 use crate::exec::with_threads;
+use crate::subspace::lines::Slices;
 use crate::subspace::moments::Roots;
 use crate::transport::entropic::pass::Pass;
 use crate::{Error, Measure, Observer, Result, Scaling};
@@ -17,6 +18,7 @@ use crate::{Error, Measure, Observer, Result, Scaling};
 const HANDLERS: &[Handler] = &[
     handler::<Pass<'static>>(),
     handler::<Roots>(),
+    handler::<Slices>(),
     handler::<Scatter>(),
     handler::<Variances>(),
     handler::<Covariance>(),

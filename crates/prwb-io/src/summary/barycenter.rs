@@ -39,6 +39,7 @@ pub fn barycenter(
         |&l: &usize| format!("{} ({})", shown(&names[l]), rounded(result.costs[l].max(0.0).sqrt()));
     summary.fact("farthest", order.iter().map(entry).collect::<Vec<_>>().join(", "));
     summary.fact("support", counted(result.mass.len(), "atom"));
+    summary.starts(result.starts);
     let iterations = counted(result.iterations(), "iteration");
     let state = match result.stop {
         Stop::Converged => "converged in",

@@ -37,6 +37,7 @@ pub fn distance(
     if let Some(basis) = &result.projection.basis {
         summary.directions(basis, columns);
     }
+    summary.starts(result.starts);
     if !result.converged {
         summary.fact(
             "solver",
@@ -93,7 +94,18 @@ pub fn pairwise(result: &Pairwise, names: &[String], sizes: &[usize], dim: usize
         let mean = pairs().map(|pair| distances[pair]).sum::<f64>() / pairs().count() as f64;
         summary.fact("mean", rounded(mean));
     }
-    let kinds: Vec<&str> = result.kinds.iter().map(|&kind| kind_name(kind)).collect();
-    summary.notes.push(format!("The distances are the roots of {} costs.", kinds.join(" or ")));
+    summary.notes.push(format!("The distances are the roots of {} costs.", kind_name(result.kind)));
     summary
+}
+
+impl Summary {
+    /// Says how many starts reached the best value, if there were several.
+    pub(super) fn starts(&mut self, starts: prwb::Starts) {
+        if starts.solved > 1 {
+            self.fact(
+                "starts",
+                format!("{} of {} reached the best value", starts.best, starts.solved),
+            );
+        }
+    }
 }

@@ -6,6 +6,7 @@ use super::result::Barycenter;
 use crate::data::stand_ins;
 use crate::numeric::{dot, manifold, random, squared_distance};
 use crate::subspace::entropic::solve_entropic;
+use crate::subspace::restarts::Starts;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Record, State, Stop};
 use crate::transport::exact::Workspace;
@@ -46,7 +47,7 @@ pub(super) fn of_equal_measures(task: &Task<'_>) -> Result<Option<Barycenter>> {
         return Ok(None);
     }
     let plan: Vec<Entry> = mass.iter().enumerate().map(|(i, &p)| (i, i, p)).collect();
-    let basis = task.bases(Some(1))?.swap_remove(0);
+    let basis = task.bases().swap_remove(0);
     let mut result =
         assemble(task, first.points(), mass.to_vec(), basis, vec![(0.0, plan); rest.len() + 1]);
     result.direction_costs = vec![0.0; task.dim().unwrap_or(0)];
@@ -62,7 +63,7 @@ pub(super) fn solve_exactly(task: &Task<'_>) -> Result<Barycenter> {
     let mass = task.mass.map_or_else(|| vec![1.0 / count as f64; count], <[f64]>::to_vec);
     let (support, basis, mut stop) =
         if options.fix_basis || task.dim().is_none_or(|dim| dim == task.group.measures.dim()) {
-            let basis = task.bases(Some(1))?.swap_remove(0);
+            let basis = task.bases().swap_remove(0);
             (task.first_atoms(basis.as_ref(), count, 0)?.0, basis, Stop::Converged)
         } else {
             let options = &Options { reg: None, ..options.clone() };
@@ -199,6 +200,7 @@ fn assemble(
         history: Vec::new(),
         kernel: Method::Dense,
         weights: task.group.weights.to_vec(),
+        starts: Starts::ONE,
         per_measure: None,
         plans: plans.into_iter().map(Plan::of_entries).collect(),
         origin: task.group.spread.center.clone(),

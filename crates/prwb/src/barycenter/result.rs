@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::distance::Distance;
 use crate::error::ensure;
 use crate::numeric::manifold;
+use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
 use crate::{Cloud, Matrix, Measure, Method, Projection, Result};
@@ -36,6 +37,8 @@ pub struct Barycenter {
     pub stop: Stop,
     /// One record per iteration of the start that won, on all the points.
     pub history: Vec<Record>,
+    /// How the starts of `n_init` fared.
+    pub starts: Starts,
     /// How the last sweep was computed.
     pub kernel: Method,
     /// ω, scaled to sum to one.

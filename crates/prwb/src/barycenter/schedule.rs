@@ -267,6 +267,7 @@ mod tests {
             centered: true,
             free_support: true,
             fix_basis: true,
+            excluded: None,
             debias: false,
             may_raise_reg: false,
             observer: &Silent,

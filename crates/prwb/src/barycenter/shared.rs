@@ -8,6 +8,8 @@ use crate::data::{Group, Spread, normalized, positive};
 use crate::exec::Quiet;
 use crate::numeric::axpy;
 use crate::subspace::entropic::solve_entropic;
+use crate::subspace::restarts::{Starts, best_of_starts};
+use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
@@ -49,16 +51,35 @@ pub(crate) fn solve_shared(
         count,
         mass: mass.as_deref(),
         support_loop: support_schedule,
+        screening: &Screening::default(),
         options,
         observer,
     };
+    task.atom_count()?;
+    let task = Task { screening: &task.screen()?, ..task };
     if let Some(result) = of_equal_measures(&task)? {
         return Ok(result);
     }
-    if options.reg == Some(0.0) {
-        return solve_exactly(&task);
-    }
-    let Solution { state, mut at, stop, history, origin } = solve_entropic(&task)?;
+    let solve = if options.reg == Some(0.0) { solve_exactly } else { solve_with_entropy };
+    let deviations = || spread.deviations.weighted_sum(&weights);
+    let values = |found: &Barycenter| {
+        [
+            found.objective,
+            if options.reg.is_some() { found.objective } else { found.cost - found.entropic_bias },
+        ]
+    };
+    let excluded = task.screening.excluded.as_ref();
+    let (result, starts) = best_of_starts(
+        options,
+        deviations,
+        |options| solve(&Task { options: &options.beside(excluded), ..task }),
+        values,
+    )?;
+    Ok(Barycenter { starts, ..result })
+}
+
+fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
+    let Solution { state, mut at, stop, history, origin } = solve_entropic(task)?;
     let State { support, basis, potentials, reg, .. } = state;
     let total: f64 = at.mass.iter().sum();
     at.mass.iter_mut().for_each(|mass| *mass /= total);
@@ -73,7 +94,8 @@ pub(crate) fn solve_shared(
         entropic_bias: at.entropic_bias,
         objective: at.objective,
         kernel: if at.on_grid { Method::Grid } else { Method::Dense },
-        weights: weights.clone(),
+        weights: task.group.weights.into(),
+        starts: Starts::ONE,
         per_measure: None,
         plans: potentials
             .iter_rows()
@@ -84,7 +106,7 @@ pub(crate) fn solve_shared(
         history,
         origin,
     };
-    result.orient(&at.displacement, options.fix_basis);
+    result.orient(&at.displacement, task.options.fix_basis);
     Ok(result)
 }
 

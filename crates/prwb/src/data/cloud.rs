@@ -28,6 +28,15 @@ impl Cloud {
         Self { points: measure.project(origin, basis), mass: measure.mass().into_owned() }
     }
 
+    /// All the points of some clouds, each of which has its weight as its mass.
+    pub fn pooled(clouds: &[Cloud], weights: &[f64]) -> Self {
+        let mass = clouds.iter().zip(weights).flat_map(|(c, w)| c.mass.iter().map(move |p| p * w));
+        Self {
+            points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
+            mass: mass.collect(),
+        }
+    }
+
     pub fn onto(&self, basis: Option<&Matrix>) -> Self {
         let points = basis.map_or_else(|| self.points.clone(), |basis| self.points.times(basis));
         Self { points, mass: self.mass.clone() }

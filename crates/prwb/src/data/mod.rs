@@ -14,4 +14,4 @@ pub(crate) use cloud::as_measures;
 pub(crate) use measure::{normalized, positive};
 pub(crate) use measures::{Job, Part};
 pub(crate) use moments::{Group, Spread, Within, covariance, equal, within_covariance};
-pub(crate) use subsample::{drawn_evenly, some_of, stand_in, stand_ins};
+pub(crate) use subsample::{drawn_evenly, some_of, stand_in, stand_ins, stand_ins_of};

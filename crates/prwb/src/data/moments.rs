@@ -20,6 +20,8 @@ const WHITENING_FLOOR: f64 = 1e-6;
 pub struct Spread {
     /// A row per measure.
     pub means: Matrix,
+    /// Each column's standard deviation, with a row per measure.
+    pub deviations: Matrix,
     /// The weighted mean of the means.
     pub center: Vec<f64>,
     /// Each column's variance within the clouds, averaged over them.
@@ -31,8 +33,12 @@ pub struct Spread {
 impl Spread {
     /// `weights` sum to one.
     pub fn of(measures: &Measures<'_>, weights: &[f64], observer: &dyn Observer) -> Result<Self> {
-        let dim = measures.dim();
-        let each = measures.run(&Variances, observer)?.concat();
+        Self::from_moments(&measures.run(&Variances, observer)?.concat(), weights)
+    }
+
+    /// From each measure's mean and variances.
+    pub fn from_moments(each: &[(Vec<f64>, Vec<f64>)], weights: &[f64]) -> Result<Self> {
+        let dim = each[0].0.len();
         let means = Matrix::from_fn(each.len(), dim, |l, a| each[l].0[a]);
         let center = Measure::borrowed(&means)?.with_mass(weights)?.mean();
         let (mut within, mut pooled) = (vec![0.0; dim], vec![0.0; dim]);
@@ -42,7 +48,8 @@ impl Spread {
                 pooled[a] += weight * (variance[a] + (mean[a] - center[a]).powi(2));
             }
         }
-        Ok(Self { means, center, within, pooled })
+        let deviations = Matrix::from_fn(each.len(), dim, |l, a| each[l].1[a].sqrt());
+        Ok(Self { means, deviations, center, within, pooled })
     }
 }
 

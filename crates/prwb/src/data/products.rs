@@ -84,6 +84,25 @@ impl Measure<'_> {
         sum
     }
 
+    /// One coordinate of every point.
+    pub fn column(&self, j: usize) -> Vec<f64> {
+        if self.scaling.as_ref().is_some_and(|scaling| scaling.whitening.is_some()) {
+            let unit = Matrix::from_fn(self.dim, 1, |i, _| f64::from(i == j));
+            return self.project(&vec![0.0; self.dim], Some(&unit)).into_data();
+        }
+        let (center, scale) =
+            self.scaling.as_ref().map_or((0.0, 1.0), |by| (by.center[j], by.scale[j].recip()));
+        let (first, step) =
+            if self.layout == Layout::RowMajor { (j, self.dim) } else { (j * self.len, 1) };
+        let places = (0..self.len).map(|i| first + i * step);
+        match &self.values {
+            Values::F32(values) => {
+                places.map(|at| (f64::from(values[at]) - center) * scale).collect()
+            }
+            Values::F64(values) => places.map(|at| (values[at] - center) * scale).collect(),
+        }
+    }
+
     /// The mean point.
     pub fn mean(&self) -> Vec<f64> {
         self.mean_with(&self.mass())

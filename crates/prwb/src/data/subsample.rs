@@ -117,11 +117,19 @@ pub fn stand_ins(
     rng: &mut Rng,
     observer: &dyn Observer,
 ) -> Result<Vec<Measure<'static>>> {
-    Ok(measures
-        .run(&Subsample { size, seed: rng.random() }, observer)?
-        .into_iter()
-        .flatten()
-        .collect())
+    stand_ins_of(measures, &Vec::from_iter(0..measures.len()), size, rng, observer)
+}
+
+/// The same for the `chosen` measures, which are in rising order.
+pub fn stand_ins_of(
+    measures: &Measures<'_>,
+    chosen: &[usize],
+    size: usize,
+    rng: &mut Rng,
+    observer: &dyn Observer,
+) -> Result<Vec<Measure<'static>>> {
+    let job = Subsample { chosen: chosen.into(), size, seed: rng.random() };
+    Ok(measures.run(&job, observer)?.into_iter().flatten().flatten().collect())
 }
 
 /// The points of each measure at given positions.
@@ -144,17 +152,19 @@ impl Job for Draw {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Subsample {
+    chosen: Vec<usize>,
     size: usize,
     seed: u64,
 }
 
 impl Job for Subsample {
-    type Output = Vec<Measure<'static>>;
+    type Output = Vec<Option<Measure<'static>>>;
     const NAME: &'static str = "subsample";
 
     fn run(&self, part: &Part<'_>, observer: &dyn Observer) -> Result<Self::Output> {
         part.each(observer, |l, measure| {
-            stand_in(measure, self.size, &mut rng(self.seed, l as u64))
+            let chosen = self.chosen.binary_search(&l).ok();
+            chosen.map(|_| stand_in(measure, self.size, &mut rng(self.seed, l as u64))).transpose()
         })
     }
 }

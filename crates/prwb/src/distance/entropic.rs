@@ -1,16 +1,18 @@
 //! Entropic transport between two clouds, and its debiased form.
 
 use super::estimate::{Estimate, Kind};
+use super::floor::line_costs;
 use crate::data::{Group, Spread, normalized};
-use crate::numeric::{dot, manifold};
+use crate::numeric::manifold;
 use crate::subspace::entropic::solve_entropic;
 use crate::subspace::prepared::Prepared;
+use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::sinkhorn::self_transport;
 use crate::transport::entropic::{Solution, given_support};
 use crate::transport::kernel::{Kernel, Precision};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Measures, Observer, Options, Result};
+use crate::{Cloud, Matrix, Measures, Observer, Options, Result};
 
 /// The solver's potential for a lighter point than this has had no reason to converge.
 const LIGHT: f64 = 1e-9;
@@ -20,6 +22,7 @@ const LIGHT: f64 = 1e-9;
 pub(super) fn entropic_estimate(
     x: &Prepared<'_>,
     y: &Prepared<'_>,
+    screening: &Screening,
     options: &Options,
     observer: &dyn Observer,
 ) -> Result<Estimate> {
@@ -36,6 +39,7 @@ pub(super) fn entropic_estimate(
         count: Some(kept.len()),
         mass: Some(&mass),
         support_loop: given_support,
+        screening,
         options,
         observer,
     };
@@ -59,7 +63,7 @@ pub(super) fn entropic_estimate(
 }
 
 /// Replaces an entropic cost by the Sinkhorn divergence: the objective, less half that of each
-/// cloud against itself. The cost between the means is exact, and the rest is never negative.
+/// cloud against itself. It is never under what transport on lines proves.
 pub(super) fn debiased(
     [x, y]: [&Prepared<'_>; 2],
     found: Estimate,
@@ -72,8 +76,9 @@ pub(super) fn debiased(
     let divergence = found.objective - (own(x)?.0 + own(y)?.0) / 2.0;
     // The solver cannot resolve less than this.
     let resolved = if divergence > options.tol * reg { divergence } else { 0.0 };
-    let gap = x.projected_gap(y, basis);
-    Ok(Estimate { cost: resolved.max(dot(&gap, &gap)), kind: Kind::Debiased, ..found })
+    let axes = basis.cloned().unwrap_or_else(|| Matrix::identity(x.mean.len()));
+    let floor: f64 = line_costs([x, y], &axes).iter().sum();
+    Ok(Estimate { cost: resolved.max(floor), kind: Kind::Debiased, ..found })
 }
 
 /// The potentials f of the `columns` and g of the `rows`, with which the plan between the two

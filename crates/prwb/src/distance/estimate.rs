@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Matrix;
+use crate::subspace::restarts::Starts;
 use crate::transport::plan::Plan;
+use crate::{Matrix, Options};
 
 /// What a cost is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +19,17 @@ pub enum Kind {
     Debiased,
 }
 
+impl Kind {
+    /// The kind that options ask for, between clouds of `d` columns that are small or not.
+    pub(super) fn of(options: &Options, d: usize, is_small: bool) -> Self {
+        match options.reg {
+            Some(reg) if reg > 0.0 => Self::Entropic,
+            None if !is_small && options.subspace_dim(d).unwrap_or(d) > 1 => Self::Debiased,
+            _ => Self::Exact,
+        }
+    }
+}
+
 pub(crate) struct Estimate {
     pub cost: f64,
     pub kind: Kind,
@@ -30,6 +42,7 @@ pub(crate) struct Estimate {
     pub warm: bool,
     pub converged: bool,
     pub iterations: usize,
+    pub starts: Starts,
 }
 
 impl Estimate {
@@ -44,6 +57,7 @@ impl Estimate {
             warm: true,
             converged: true,
             iterations: 0,
+            starts: Starts::ONE,
         }
     }
 

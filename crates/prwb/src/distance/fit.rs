@@ -2,7 +2,7 @@
 
 use super::estimate::Kind;
 use super::result::Distance;
-use super::route::Route;
+use super::route::{Route, is_small};
 use crate::data::equal;
 use crate::error::ensure;
 use crate::exec::{both, with_threads};
@@ -61,8 +61,11 @@ fn in_turn(
             let known = found.last().and_then(|last| last.projection.basis());
             let mut next = between_prepared(&x, &y, options, known, observer)?;
             next.projection.scaling = scaling.clone();
-            if let Some(last) = found.last().filter(|_| next.kind != Kind::Entropic) {
-                // A larger subspace holds the last one. Only rounding or an estimate could say less.
+            if let Some(last) = found
+                .last()
+                .filter(|last| next.kind != Kind::Entropic && last.cost < (1.0 + 1e-12) * next.cost)
+            {
+                // A larger subspace holds the last one, so only rounding can say less.
                 next.cost = next.cost.max(last.cost);
             }
             found.push(next);
@@ -81,7 +84,14 @@ pub(crate) fn between_prepared(
 ) -> Result<Distance> {
     let swapped = x.comes_after(y);
     let (x, y) = if swapped { (y, x) } else { (x, y) };
-    let mut route = Route { x, y, options, workspace: &mut Workspace::new(), observer };
+    let mut route = Route {
+        x,
+        y,
+        options,
+        is_small: is_small([x.measure.len(), y.measure.len()]),
+        workspace: &mut Workspace::new(),
+        observer,
+    };
     let estimate = route.solve(known)?;
     Distance::new(route, estimate, swapped)
 }

@@ -3,9 +3,11 @@
 //! With a positive `reg` the cost is that of the entropic plan, as in the paper. Otherwise it has
 //! no blur: it is the exact cost at the best basis found or, for large clouds, a debiased estimate.
 
+mod ascent;
 mod entropic;
 mod estimate;
 mod fit;
+mod floor;
 pub(crate) mod pairwise;
 mod result;
 mod route;

@@ -2,7 +2,6 @@
 //!
 //! The measures visit the parts one block at a time, so the same loop runs on remote workers.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::Kind;
 use super::fit::{fit_scaling, for_pairs};
-use super::route::Route;
+use super::route::{Route, is_small};
 use crate::data::{Job, Part};
 use crate::error::ensure_fits;
 use crate::exec::{Quiet, with_threads};
@@ -25,15 +24,30 @@ const BLOCK_SIZE: usize = 1 << 22;
 const RUN: usize = 64;
 
 /// A matrix of distances, which are the roots of the costs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pairwise {
     /// A row for each measure, and a column for each other.
     pub distances: Matrix,
-    /// The kinds of cost that occur.
-    pub kinds: BTreeSet<Kind>,
+    /// What every cost is. One pair that is too large for an exact cost makes them all debiased.
+    pub kind: Kind,
     /// The pairs whose solver stopped short of its tolerance.
     pub unconverged: usize,
+}
+
+/// What all the pairs of a matrix share.
+#[derive(Clone, Serialize, Deserialize)]
+struct Settings {
+    options: Options,
+    is_small: bool,
+    kind: Kind,
+}
+
+impl Settings {
+    fn new(options: &Options, d: usize, largest_pair: [usize; 2]) -> Result<Self> {
+        let (options, is_small) = (for_pairs(options, d)?, is_small(largest_pair));
+        Ok(Self { kind: Kind::of(&options, d, is_small), options, is_small })
+    }
 }
 
 /// The distances between all the measures: symmetric, with a zero diagonal. Each pair has its own
@@ -43,7 +57,9 @@ pub fn pairwise_distances(
     options: &Options,
     observer: &dyn Observer,
 ) -> Result<Pairwise> {
-    let (each, count) = (for_pairs(options, measures.dim())?, measures.len());
+    let (count, mut sizes) = (measures.len(), measures.sizes().to_vec());
+    sizes.sort_unstable_by_key(|&size| std::cmp::Reverse(size));
+    let each = Settings::new(options, measures.dim(), [sizes[0], sizes[1.min(count - 1)]])?;
     ensure_fits("a distance matrix", count, count)?;
     with_threads(options.threads, || {
         let measures = &measures.scaled(fit_scaling(measures, options, observer)?.as_ref());
@@ -61,7 +77,8 @@ pub fn pairwise_distances(
     })
 }
 
-/// The distance from each of `rows` to each of `columns`. An error counts the clouds through both.
+/// The distance from each of `rows` to each of `columns`. Any scaling is fitted to the
+/// columns alone, so that no row depends on another. An error counts the clouds through both.
 pub fn distances_between(
     rows: &[Measure<'_>],
     columns: &[Measure<'_>],
@@ -71,10 +88,11 @@ pub fn distances_between(
     let all = Measures::from_vec(
         rows.iter().map(Measure::view).chain(columns.iter().map(Measure::view)).collect(),
     )?;
-    let each = for_pairs(options, all.dim())?;
+    let largest = [rows, columns].map(|all| all.iter().map(Measure::len).max().unwrap_or(0));
+    let each = Settings::new(options, all.dim(), largest)?;
     ensure_fits("a distance matrix", rows.len(), columns.len())?;
     with_threads(options.threads, || {
-        let scaling = fit_scaling(&all, options, observer)?;
+        let scaling = fit_scaling(&Measures::new(columns)?, options, observer)?;
         let rows = prepare(rows.iter().map(|m| m.scaled(scaling.as_ref())).collect());
         let columns = prepare(columns.iter().map(|m| m.scaled(scaling.as_ref())).collect());
         compare(&rows, &columns, |_| 0, &each, observer)
@@ -90,7 +108,7 @@ fn compare(
     rows: &[Prepared<'_>],
     columns: &[Prepared<'_>],
     first: impl Fn(usize) -> usize + Sync,
-    options: &Options,
+    Settings { options, is_small, kind }: &Settings,
     observer: &dyn Observer,
 ) -> Result<Pairwise> {
     let first = |row| first(row).min(columns.len());
@@ -104,44 +122,42 @@ fn compare(
         runs.map(move |(entries, others)| (&rows[row], others, entries))
     });
     let tallies = runs.par_bridge().try_fold(
-        || (Workspace::new(), Pairwise::default()),
+        || (Workspace::new(), 0),
         |(mut workspace, mut tally), (cloud, others, entries)| {
             for (other, entry) in others.iter().zip(entries) {
                 observer.check()?;
                 let (x, y) = if cloud.comes_after(other) { (other, cloud) } else { (cloud, other) };
-                let found = Route { x, y, options, workspace: &mut workspace, observer: &quiet }
-                    .solve(None)?;
+                let found = Route {
+                    x,
+                    y,
+                    options,
+                    is_small: *is_small,
+                    workspace: &mut workspace,
+                    observer: &quiet,
+                }
+                .solve(None)?;
                 *entry = found.cost.sqrt();
-                tally.kinds.insert(found.kind);
-                tally.unconverged += usize::from(!found.converged);
+
+                tally += usize::from(!found.converged);
             }
             let done = done.fetch_add(others.len(), Ordering::Relaxed) + others.len();
             observer.report(Progress::counting("comparing", done, Some(total)));
             Ok((workspace, tally))
         },
     );
-    let tallies: Vec<Pairwise> =
-        tallies.map(|state| state.map(|(_, tally)| tally)).collect::<Result<_>>()?;
-    let mut all = Pairwise { distances, ..Pairwise::default() };
-    tallies.iter().for_each(|tally| all.count_in(tally));
-    Ok(all)
-}
-
-impl Pairwise {
-    fn count_in(&mut self, other: &Pairwise) {
-        self.kinds.extend(&other.kinds);
-        self.unconverged += other.unconverged;
-    }
+    let unconverged = tallies.map(|state| state.map(|(_, tally)| tally)).sum::<Result<usize>>()?;
+    Ok(Pairwise { distances, kind: *kind, unconverged })
 }
 
 /// The upper triangle, for measures on workers.
 fn by_blocks(
     measures: &Measures<'_>,
-    options: &Options,
+    settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<Pairwise> {
     let count = measures.len();
-    let mut all = Pairwise { distances: Matrix::zeros(count, count), ..Pairwise::default() };
+    let mut all =
+        Pairwise { distances: Matrix::zeros(count, count), kind: settings.kind, unconverged: 0 };
     let mut first = 0;
     while first < count {
         let filled = measures.sizes()[first..].iter().scan(0, |size, len| {
@@ -151,12 +167,12 @@ fn by_blocks(
         let end = first + filled.take_while(|&size| size <= BLOCK_SIZE).count().max(1);
         let block = measures.run(&FetchClouds(first..end), observer)?.concat();
         let mut column = 0;
-        for part in measures.run(&Against { first, block, options: options.clone() }, observer)? {
+        for part in measures.run(&Against { first, block, settings: settings.clone() }, observer)? {
             for (row, entries) in (first..end).zip(part.distances.iter_rows()) {
                 all.distances.row_mut(row)[column..][..entries.len()].copy_from_slice(entries);
             }
             column += part.distances.cols();
-            all.count_in(&part);
+            all.unconverged += part.unconverged;
         }
         first = end;
         observer.report(Progress::counting("comparing", end, Some(count)));
@@ -185,7 +201,7 @@ impl Job for FetchClouds {
 pub(crate) struct Against {
     first: usize,
     block: Vec<Cloud>,
-    options: Options,
+    settings: Settings,
 }
 
 impl Job for Against {
@@ -197,6 +213,6 @@ impl Job for Against {
         let rows = prepare(block.collect::<Result<_>>()?);
         let columns = prepare(part.measures.iter().map(Measure::view).collect());
         let first = |row: usize| (self.first + row + 1).saturating_sub(part.first);
-        compare(&rows, &columns, first, &self.options, observer)
+        compare(&rows, &columns, first, &self.settings, observer)
     }
 }

@@ -11,6 +11,7 @@ use crate::error::ensure_fits;
 use crate::exec::with_threads;
 use crate::numeric::{axpy, manifold};
 use crate::subspace::pair::uncentering;
+use crate::subspace::restarts::Starts;
 use crate::transport::exact::Workspace;
 use crate::transport::plan::{Entry, Plan, dense};
 use crate::{Cloud, Dim, Matrix, Measure, Observer, Projection, Result, Silent};
@@ -33,6 +34,8 @@ pub struct Distance {
     pub converged: bool,
     /// The iterations of that search.
     pub iterations: usize,
+    /// How the starts of `n_init` fared.
+    pub starts: Starts,
     /// The number of points in each cloud.
     pub sizes: [usize; 2],
     /// The number of coordinates of their points.
@@ -50,8 +53,17 @@ pub struct Distance {
 impl Distance {
     pub(super) fn new(mut route: Route<'_>, estimate: Estimate, swapped: bool) -> Result<Self> {
         let (x, y, options, reg) = (route.x, route.y, route.options, estimate.reg());
-        let Estimate { cost, kind, objective, mut basis, mut plan, warm, converged, iterations } =
-            estimate;
+        let Estimate {
+            cost,
+            kind,
+            objective,
+            mut basis,
+            mut plan,
+            warm,
+            converged,
+            iterations,
+            starts,
+        } = estimate;
         if options.dim != Dim::Full && basis.is_none() {
             basis = Some(options.basis.clone().unwrap_or_else(|| Matrix::identity(route.dim())));
         }
@@ -79,6 +91,7 @@ impl Distance {
             reg,
             converged,
             iterations,
+            starts,
             swapped,
             plan,
         })

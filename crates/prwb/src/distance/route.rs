@@ -1,21 +1,26 @@
 //! Chooses how one distance is computed, from the options and the sizes of the clouds.
 
+use super::ascent::{ExactAscent, screen_pair};
 use super::entropic::{debiased, entropic_estimate};
-use super::estimate::Estimate;
-use crate::data::{Group, Spread};
+use super::estimate::{Estimate, Kind};
+use super::floor::better_columns;
 use crate::exec::both;
-use crate::numeric::{Maximum, Probe, dot, manifold, random};
-use crate::subspace::moments::moment_bases;
+use crate::numeric::{dot, manifold};
 use crate::subspace::pair::{Pair, longest_rows};
 use crate::subspace::prepared::Prepared;
-use crate::transport::exact::{MAX_POINTS, Workspace, ensure_within_limit, line};
-use crate::{Cloud, Dim, Matrix, Measures, Observer, Options, Result, Solver, thresholds};
+use crate::subspace::restarts::best_of_starts;
+use crate::subspace::search::Screening;
+use crate::transport::exact::{Workspace, ensure_within_limit, line};
+use crate::{Dim, Matrix, Observer, Options, Result, Solver, thresholds};
 
 /// An entropic basis that is to be refined needs only this tolerance and these iterations.
 const WARM_START_TOL: f64 = 1e-2;
 const WARM_START_ITERATIONS: usize = 300;
-/// Below this many points in the smaller cloud, its covariance says little about where to start.
-const MOMENT_POINTS: usize = 64;
+
+/// Whether the default cost between clouds of these sizes is exact.
+pub(super) fn is_small(sizes: [usize; 2]) -> bool {
+    sizes[0] + sizes[1] <= thresholds::EXACT_POINTS
+}
 
 /// One distance to compute. `x` does not [`Prepared::comes_after`] `y`.
 pub(crate) struct Route<'a> {
@@ -23,6 +28,8 @@ pub(crate) struct Route<'a> {
     pub y: &'a Prepared<'a>,
     /// As `for_pairs` returns them.
     pub options: &'a Options,
+    /// Whether the default cost is exact. A matrix decides that once for all its pairs.
+    pub is_small: bool,
     pub workspace: &'a mut Workspace,
     pub observer: &'a dyn Observer,
 }
@@ -46,187 +53,137 @@ impl Route<'_> {
 
     /// `known` is a good basis of at most the dimension asked for, to try beside the usual starts.
     pub fn solve(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
-        let (options, d, dim) = (self.options, self.x.mean.len(), self.dim());
-        if options.reg.is_some_and(|reg| reg > 0.0) {
-            return self.entropic(known);
+        let Self { x, y, options, is_small, observer, .. } = *self;
+        let dim = self.dim();
+        if options.reg == Some(0.0) && dim > 1 {
+            ensure_within_limit(x.measure.len(), y.measure.len())?;
         }
-        if self.is_on_a_line() {
-            let (x, y) = both(self.y.len, || self.x.sorted(), || self.y.sorted());
-            return Ok(Estimate { warm: false, ..Estimate::exact(line::cost(x, y), None) });
+        if dim == x.mean.len() || options.fix_basis {
+            return self.at_basis(options.basis.clone().filter(|_| dim < x.mean.len()));
         }
-        let (sizes, points) =
-            ([self.x.measure.len(), self.y.measure.len()], self.x.len + self.y.len);
-        if options.reg.is_some() && dim > 1 {
-            ensure_within_limit(sizes[0], sizes[1])?;
-        }
-        let small = points <= thresholds::EXACT_POINTS && sizes[0] + sizes[1] <= MAX_POINTS;
-        let exact = small || dim == 1 || options.reg.is_some();
-        if dim == d || options.fix_basis {
-            let basis = options.basis.clone().filter(|_| dim < d);
-            return self.at_basis(basis, exact);
-        }
-        let found = if options.reg.is_some()
-            || options.solver == Solver::Auto && small && points <= thresholds::REFINE_POINTS
-        {
-            self.ascend(known)?
-        } else {
-            let warm_start = self.entropic(known)?;
-            let (converged, iterations) = (warm_start.converged, warm_start.iterations);
-            let found = match exact {
-                true => self.at_basis(warm_start.basis, true)?,
-                false => debiased([self.x, self.y], warm_start, options, self.observer)?,
-            };
-            let found = self.at_least(known, found)?;
-            // Where nothing differs, one basis is as good as another.
-            Estimate { converged: converged || found.cost == 0.0, iterations, ..found }
+        let deviations =
+            || x.variances.iter().zip(&y.variances).map(|(a, b)| (a + b).sqrt()).collect();
+        let solve = |options: &Options| {
+            Route { x, y, options, is_small, workspace: self.workspace, observer }.search(known)
         };
-        self.at_least_the_means(found, exact)
+        let values = |found: &Estimate| {
+            [if found.kind == Kind::Entropic { found.objective } else { found.cost }; 2]
+        };
+        let (found, starts) = best_of_starts(options, deviations, solve, values)?;
+        Ok(Estimate { starts, ..found })
     }
 
-    fn entropic(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
-        let (d, dim) = (self.x.mean.len(), self.dim());
-        let Some(known) = known.filter(|_| dim < d) else {
-            return entropic_estimate(self.x, self.y, self.options, self.observer);
-        };
-        let basis = if known.cols() == dim {
-            known.clone()
+    fn is_entropic(&self) -> bool {
+        self.options.reg.is_some_and(|reg| reg > 0.0)
+    }
+
+    fn is_exact(&self) -> bool {
+        Kind::of(self.options, self.x.mean.len(), self.is_small) == Kind::Exact
+    }
+
+    /// The best cost that one start leads to, and never less than lines prove.
+    fn search(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
+        let (options, dim, points) = (self.options, self.dim(), self.x.len + self.y.len);
+        let is_tiny = points <= thresholds::ASCENT_POINTS && options.solver == Solver::Auto;
+        let mut found = if self.is_exact() && is_tiny {
+            self.ascent().search(dim, known)?
         } else {
-            extended(known, self.moment_starts(Some(1))?.remove(0))
+            self.through_entropy(known)?
         };
-        let options = Options { basis: Some(basis), ..self.options.clone() };
-        entropic_estimate(self.x, self.y, &options, self.observer)
+        if self.is_entropic() || options.basis.is_some() {
+            return Ok(found);
+        }
+        // A larger subspace holds the known one, and any that holds the gap between the means has its cost.
+        let (gap, basis) = (self.x.gap_to(self.y), found.basis.clone().unwrap_or_default());
+        let by_means = (found.cost < dot(&gap, &gap))
+            .then(|| Matrix::from_rows(1, gap.chunks(1)).orthonormalized());
+        let by_columns = better_columns([self.x, self.y], dim, found.cost);
+        for other in known.cloned().into_iter().chain(by_means).chain(by_columns) {
+            let mut other = self.at_basis(Some(extended(&other, basis.clone())))?;
+            if other.cost > found.cost {
+                if self.refines() {
+                    other =
+                        self.ascent().climb(other.basis.unwrap_or_default(), None, options.tol)?;
+                }
+                found =
+                    Estimate { converged: found.converged, iterations: found.iterations, ..other };
+            }
+        }
+        Ok(found)
+    }
+
+    fn ascent(&mut self) -> ExactAscent<'_> {
+        let Self { x, y, options, observer, .. } = *self;
+        ExactAscent { x, y, options, workspace: self.workspace, observer }
+    }
+
+    /// Whether exact plans are cheap enough to climb on.
+    fn refines(&self) -> bool {
+        let is_cheap = self.x.len + self.y.len <= thresholds::REFINE_POINTS
+            || self.dim() == 1 && self.is_small;
+        self.is_exact()
+            && self.options.solver == Solver::Auto
+            && (is_cheap || self.options.reg.is_some())
+    }
+
+    /// Finds the basis on entropic plans, and then takes the kind of cost that is wanted.
+    fn through_entropy(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
+        let Self { x, y, options, observer, .. } = *self;
+        let dim = self.dim();
+        let mut screening = Screening::default();
+        if options.basis.is_none() {
+            screening = screen_pair([x, y], dim, options.seed, observer)?;
+        }
+        let mut from = options.clone();
+        if let Some((known, start)) =
+            known.zip(screening.starts.first()).filter(|_| self.is_entropic())
+        {
+            from.basis = Some(extended(known, start.basis.clone()));
+        }
+        if self.refines() {
+            (from.reg, from.tol, from.max_iter) =
+                (None, options.tol.max(WARM_START_TOL), WARM_START_ITERATIONS);
+        }
+        let entropic = entropic_estimate(x, y, &screening, &from, observer)?;
+        let (converged, iterations) = (entropic.converged, entropic.iterations);
+        let found = if self.is_entropic() {
+            return Ok(entropic);
+        } else if self.refines() {
+            return self.ascent().climb(
+                entropic.basis.unwrap_or_default(),
+                screening.excluded.as_ref(),
+                options.tol,
+            );
+        } else if self.is_exact() {
+            self.at_basis(entropic.basis)?
+        } else {
+            debiased([x, y], entropic, options, observer)?
+        };
+        // Where nothing differs, one basis is as good as another.
+        Ok(Estimate { converged: converged || found.cost == 0.0, iterations, ..found })
     }
 
     /// The cost at a given basis.
-    fn at_basis(&mut self, basis: Option<Matrix>, exact: bool) -> Result<Estimate> {
-        if !exact {
-            let options = self.options.holding(basis);
-            let found = entropic_estimate(self.x, self.y, &options, self.observer)?;
-            return debiased([self.x, self.y], found, &options, self.observer);
+    fn at_basis(&mut self, basis: Option<Matrix>) -> Result<Estimate> {
+        let (x, y) = (self.x, self.y);
+        if !self.is_exact() {
+            let options = if basis.is_some() { &self.options.holding(basis) } else { self.options };
+            let found = entropic_estimate(x, y, &Screening::default(), options, self.observer)?;
+            return if self.is_entropic() {
+                Ok(found)
+            } else {
+                debiased([x, y], found, options, self.observer)
+            };
         }
         let cost = match &basis {
             Some(basis) => self.pair().probe(basis.clone(), false)?.value,
+            None if self.is_on_a_line() => {
+                let (x, y) = both(y.len, || x.sorted(), || y.sorted());
+                line::cost(x, y)
+            }
             None => self.pair().full_cost()?,
         };
         Ok(Estimate::exact(cost, basis))
-    }
-
-    /// The entropic solver may leave `known` for a basis whose exact cost is lower.
-    fn at_least(&mut self, known: Option<&Matrix>, found: Estimate) -> Result<Estimate> {
-        let (Some(known), Some(basis), None) = (known, &found.basis, &found.plan) else {
-            return Ok(found);
-        };
-        let other = self.at_basis(Some(extended(known, basis.clone())), true)?;
-        Ok(if other.cost > found.cost { other } else { found })
-    }
-
-    /// A search can end on a local maximum below what the means alone give. Any basis that holds
-    /// their difference does at least that well.
-    fn at_least_the_means(&mut self, found: Estimate, exact: bool) -> Result<Estimate> {
-        let gap = self.x.gap_to(self.y);
-        let Some(basis) = found.basis.as_ref().filter(|_| found.cost < dot(&gap, &gap)) else {
-            return Ok(found);
-        };
-        let basis =
-            Matrix::new(gap.len(), 1, gap)?.beside(&basis.leading_columns(basis.cols() - 1));
-        let better = self.at_basis(Some(basis.orthonormalized()), exact)?;
-        Ok(Estimate { converged: found.converged, iterations: found.iterations, ..better })
-    }
-
-    /// Climbs on exact plans from each start, and keeps the highest.
-    fn ascend(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
-        let (options, d, dim) = (self.options, self.x.mean.len(), self.dim());
-        let points = self.x.len + self.y.len;
-        if d > thresholds::SPAN_RATIO * (points + dim) && options.basis.is_none() {
-            return self.ascend_in_span(known);
-        }
-        let mut starts = self.starts()?;
-        let mut pair = self.pair();
-        if let Some(known) = known {
-            if known.cols() < dim {
-                pair.probe(known.clone(), false)?;
-            }
-            starts.push(if known.cols() < dim {
-                pair.leading_moves(known, dim)
-            } else {
-                known.clone()
-            });
-        }
-        let mut highest = Estimate::exact(f64::MIN, None);
-        for start in starts {
-            let start = pair.probe(start, false)?;
-            let Maximum { best: Probe { at, value, .. }, converged, steps } =
-                pair.ascend(start, options)?;
-            if value > highest.cost {
-                let found = Estimate::exact(value, Some(Matrix::new(d, dim, at)?));
-                highest = Estimate { converged, iterations: steps, ..found };
-            }
-        }
-        Ok(highest)
-    }
-
-    /// The bases that the exact ascent starts from.
-    fn starts(&mut self) -> Result<Vec<Matrix>> {
-        let (options, d, dim) = (self.options, self.x.mean.len(), self.dim());
-        let points = self.x.len + self.y.len;
-        let first = match &options.basis {
-            Some(basis) => basis.clone(),
-            None if points > thresholds::ASCENT_POINTS => {
-                let tol = options.tol.max(WARM_START_TOL);
-                let rough =
-                    Options { reg: None, tol, max_iter: WARM_START_ITERATIONS, ..options.clone() };
-                let warm_start = entropic_estimate(self.x, self.y, &rough, self.observer)?;
-                return Ok(Vec::from_iter(warm_start.basis));
-            }
-            None => {
-                let mut pair = self.pair();
-                pair.full_cost()?;
-                pair.leading_moves(&Matrix::zeros(d, 0), dim)
-            }
-        };
-        // The unprojected plan shows where a few points differ, unless they have room to differ
-        // everywhere. On a line, local maxima are common and a climb is cheap.
-        let few = self.x.len < MOMENT_POINTS && points > 2 * d;
-        let enough = options.basis.is_some() || few && dim > 1;
-        let mut starts = vec![first];
-        if options.n_init.map_or(!enough, |count| count > 1) {
-            starts.extend(self.moment_starts(options.n_init.map(|count| count - 1))?);
-        }
-        Ok(starts)
-    }
-
-    /// Like [`Self::ascend`], in coordinates for the few dimensions that the points span.
-    fn ascend_in_span(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
-        let (d, origin) = (self.x.mean.len(), &self.x.mean);
-        let [x, y] = [self.x, self.y].map(|Prepared { measure, .. }| {
-            let mut cloud = Cloud::of_rows(measure, &measure.rows_with_mass());
-            cloud.points.shift_rows(-1.0, origin);
-            cloud
-        });
-        // The extra columns hold `known`, and make up the dimension where the points span less.
-        let extra = Matrix::from_fn(d, self.dim(), |i, j| {
-            known.filter(|known| j < known.cols()).map_or(0.0, |known| known[(i, j)])
-        });
-        let span =
-            Matrix::stack(d, [&x.points, &y.points]).transpose().beside(&extra).orthonormalized();
-        let [x, y] = [x, y].map(|cloud| cloud.onto(Some(&span)).into_measure().map(Prepared::new));
-        let (options, observer) = (self.options, self.observer);
-        let mut search = Route { x: &x?, y: &y?, options, workspace: self.workspace, observer };
-        let found = search.ascend(known.map(|known| span.t_times(known)).as_ref())?;
-        Ok(Estimate {
-            basis: found.basis.as_ref().map(|basis| span.times(basis)),
-            warm: false,
-            ..found
-        })
-    }
-
-    /// The barycenter's starts, which come from the means and covariances.
-    fn moment_starts(&self, count: Option<usize>) -> Result<Vec<Matrix>> {
-        let measures = Measures::from_vec(vec![self.x.measure.view(), self.y.measure.view()])?;
-        let spread = Spread::of(&measures, &[0.5; 2], self.observer)?;
-        let group = Group { measures: &measures, weights: &[0.5; 2], spread: &spread };
-        let mut rng = random::rng(self.options.seed, 0);
-        moment_bases(&[group], self.dim(), count, &mut rng, self.observer)
     }
 }
 

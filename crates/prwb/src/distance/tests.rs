@@ -20,7 +20,7 @@ fn workers_give_the_same_matrix() {
         let options = Options { dim, standardize: true, ..Options::default() };
         let here = pairwise_distances(&Measures::new(&clouds).unwrap(), &options, &Silent).unwrap();
         let mut there = pairwise_distances(&remote, &options, &Silent).unwrap();
-        assert_eq!(there.kinds, [Kind::Exact].into());
+        assert_eq!(there.kind, Kind::Exact);
         there.distances.add_scaled(-1.0, &here.distances);
         assert!(there.distances.norm() < 1e-9 * here.distances.norm());
     }

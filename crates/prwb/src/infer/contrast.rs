@@ -4,11 +4,10 @@
 //! which is all that the gradient needs.
 
 use crate::data::reduce::cells;
-use crate::data::{Group, Spread, as_measures};
-use crate::numeric::{Limits, Probe, axpy, manifold, maximize_nonsmooth, random};
-use crate::subspace::moments::moment_bases;
+use crate::numeric::{Limits, Probe, axpy, manifold, maximize_nonsmooth};
 use crate::subspace::pair::Pair;
 use crate::subspace::prepared::Prepared;
+use crate::subspace::search::{Effort, screen};
 use crate::transport::exact::Workspace;
 use crate::{Cloud, Matrix, Observer, Result};
 
@@ -39,7 +38,7 @@ impl Contrast<'_> {
             return Ok(Fit { cost: self.cost(None)?, basis: None, direction_costs: Vec::new() });
         };
         let mut best: Option<Probe<Matrix>> = None;
-        for start in self.starts(dim, None)? {
+        for start in self.starts(dim)?.into_iter().take(1) {
             let found = self.improved(start)?;
             best = Some(best.filter(|best| best.value >= found.value).unwrap_or(found));
         }
@@ -56,8 +55,7 @@ impl Contrast<'_> {
         if let Some(basis) = basis {
             return self.with_pairs(basis, |pairs| Ok(mean_probe(pairs, basis, false)?.value));
         }
-        let projected =
-            self.starts(self.groups[0].points.cols().min(LEVELS), Some(1))?.swap_remove(0);
+        let projected = self.starts(self.groups[0].points.cols().min(LEVELS))?.swap_remove(0);
         self.with_pairs(&projected, |pairs| {
             let total = pairs.iter_mut().map(Pair::full_cost).sum::<Result<f64>>()?;
             Ok(total / pairs.len() as f64)
@@ -76,9 +74,9 @@ impl Contrast<'_> {
         Matrix::new(self.groups[0].points.cols(), probe.detail.cols(), probe.at.clone())
     }
 
-    fn starts(&self, dim: usize, count: Option<usize>) -> Result<Vec<Matrix>> {
+    fn starts(&self, dim: usize) -> Result<Vec<Matrix>> {
         let weights = vec![1.0 / self.groups.len() as f64; self.groups.len()];
-        starts(self.groups, &weights, dim, count, self.observer)
+        screen(self.groups, &weights, dim, Effort::Quick, 0, self.observer)
     }
 
     /// Climbs on the cells of `start`, and keeps the result if its own cells confirm the gain.
@@ -123,20 +121,6 @@ impl Contrast<'_> {
         };
         work(&mut Vec::from_iter(ends.iter().zip(&mut workspaces).map(pair)))
     }
-}
-
-/// The barycenter's starts, which come from the means and covariances alone.
-pub(super) fn starts(
-    clouds: &[Cloud],
-    weights: &[f64],
-    dim: usize,
-    count: Option<usize>,
-    observer: &dyn Observer,
-) -> Result<Vec<Matrix>> {
-    let measures = &as_measures(clouds)?;
-    let spread = &Spread::of(measures, weights, observer)?;
-    let group = Group { measures, weights, spread };
-    moment_bases(&[group], dim, count, &mut random::rng(0, 0), observer)
 }
 
 fn mean_probe(pairs: &mut [Pair<'_>], basis: &Matrix, warm: bool) -> Result<Probe<Matrix>> {

@@ -58,17 +58,6 @@ impl SlicedLine {
     pub fn cost(&self, owner: &[usize], weights: &[f64]) -> f64 {
         cost_of(&self.quantiles(owner, weights.len()), weights)
     }
-
-    /// [`Self::cost`], and its derivative by the place of each point.
-    pub fn cost_and_gradient(&self, owner: &[usize], weights: &[f64]) -> (f64, Vec<f64>) {
-        let quantiles = self.quantiles(owner, weights.len());
-        let (mean, mut gradient) = (quantiles.weighted_sum(weights), vec![0.0; owner.len()]);
-        self.walk(owner, weights.len(), |i, _, cloud, slice, share| {
-            let offset = quantiles[(cloud, slice)] - mean[slice];
-            gradient[i] += 2.0 * weights[cloud] * share / SLICES as f64 * offset;
-        });
-        (cost_of(&quantiles, weights), gradient)
-    }
 }
 
 fn cost_of(quantiles: &Matrix, weights: &[f64]) -> f64 {
@@ -90,18 +79,5 @@ mod tests {
         // {0, 4} and {1, 1, 3, 9} differ by 1, 1, 1 and 5, and each is half of that from the middle.
         let line = SlicedLine::new(&[4.0, 1.0, 9.0, 0.0, 3.0, 1.0], &[1.0; 6]);
         assert!((line.cost(&[0, 1, 1, 0, 1, 1], &[0.5; 2]) - 7.0 / 4.0).abs() < 1e-12);
-    }
-
-    #[test]
-    fn the_gradient_matches_finite_differences() {
-        let (places, mass) = ([4.0, 1.0, 9.0, 0.0, 3.0], [1.0, 2.0, 0.5, 1.0, 1.0]);
-        let (owner, weights) = ([0, 1, 1, 0, 2], [0.5, 0.3, 0.2]);
-        let (cost, gradient) = SlicedLine::new(&places, &mass).cost_and_gradient(&owner, &weights);
-        for i in 0..places.len() {
-            let mut moved = places;
-            moved[i] += 1e-6;
-            let slope = (SlicedLine::new(&moved, &mass).cost(&owner, &weights) - cost) / 1e-6;
-            assert!((slope - gradient[i]).abs() < 1e-5);
-        }
     }
 }

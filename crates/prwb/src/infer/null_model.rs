@@ -3,7 +3,6 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::contrast::starts;
 use super::directions::Halves;
 use super::pool::{Pool, halves, shuffled};
 use crate::barycenter::{Inputs, Subspace, barycenter_of};
@@ -11,7 +10,7 @@ use crate::data::{as_measures, normalized, positive, some_of};
 use crate::distance::distance_of;
 use crate::error::ensure;
 use crate::exec::{Quiet, with_threads};
-use crate::numeric::{Rng, dot, manifold, rng};
+use crate::numeric::{Rng, dot, manifold, principal, rng};
 use crate::{
     Cloud, Dim, Error, Matrix, Measure, Measures, Method, Observer, Options, Progress, Projection,
     Result, Scaling, Solver,
@@ -163,9 +162,7 @@ impl NullModel<'_> {
             Ok(NullLevel {
                 null_cost: costs.iter().sum::<f64>() / costs.len() as f64,
                 subsample: few.subsample(),
-                pca_angle: projecting
-                    .map(|basis| pca_angle(&many, basis, projection, observer))
-                    .transpose()?,
+                pca_angle: projecting.map(|basis| pca_angle(&many, basis, projection)),
                 suggested_dim,
                 findings,
             })
@@ -330,16 +327,12 @@ fn overlapping(basis: &Matrix, confirmed: &Matrix) -> Vec<bool> {
     basis.transpose().iter_rows().map(overlap).collect()
 }
 
-fn pca_angle(
-    Draws { pool, weights }: &Draws,
-    basis: &Matrix,
-    projection: &Projection,
-    observer: &dyn Observer,
-) -> Result<f64> {
+fn pca_angle(Draws { pool, weights }: &Draws, basis: &Matrix, projection: &Projection) -> f64 {
     let points = projection.scale(pool.all.points.clone());
     let mass =
         pool.all.mass.iter().zip(&pool.owner).map(|(p, &l)| p * weights[l] / pool.sizes[l] as f64);
-    let pooled = [Cloud { points, mass: mass.collect() }];
-    // The second start is the pooled PCA.
-    Ok(manifold::angle(basis, &starts(&pooled, &[1.0], basis.cols(), Some(2), observer)?[1]))
+    let mut pooled = Cloud { points, mass: mass.collect() };
+    pooled.center();
+    pooled.points.scale_rows(|i| pooled.mass[i].sqrt());
+    manifold::angle(basis, &principal(&pooled.points, basis.cols()).1)
 }

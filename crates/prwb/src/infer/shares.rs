@@ -70,7 +70,7 @@ impl Shares {
         let each: Result<Vec<Vec<f64>>> =
             with_threads(None, || measures.par_iter().zip(&result.weights).map(costs).collect());
         let mut each = each?;
-        normalize(&mut each);
+        to_shares(&mut each);
         Ok(Self { dominant: dominant(&each, measures, &result.weights), each })
     }
 
@@ -94,13 +94,13 @@ impl Shares {
         let (x, y) =
             with_threads(None, || Result::Ok(rayon::join(|| costs(&x, &y), || costs(&y, &x))))?;
         let (mut each, mut blamed): (Vec<_>, Vec<_>) = [x?, y?].into_iter().unzip();
-        each.chunks_mut(1).for_each(normalize);
-        normalize(&mut blamed);
+        each.chunks_mut(1).for_each(to_shares);
+        to_shares(&mut blamed);
         Ok(Self { each, dominant: dominant(&blamed, measures, &[1.0; 2]) })
     }
 }
 
-fn normalize(costs: &mut [Vec<f64>]) {
+fn to_shares(costs: &mut [Vec<f64>]) {
     let total = costs.iter().flatten().sum::<f64>().max(f64::MIN_POSITIVE);
     costs.iter_mut().flatten().for_each(|cost| *cost /= total);
 }

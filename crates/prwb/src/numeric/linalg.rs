@@ -97,3 +97,18 @@ impl Matrix {
         vectors.times(&scaled)
     }
 }
+
+/// `out` = a · b in f32, for row-major slices. a has this `shape`, and is `transposed` first or not.
+pub fn single_product(
+    out: &mut [f32],
+    a: &[f32],
+    shape: (usize, usize),
+    transposed: bool,
+    b: &[f32],
+) {
+    let a = MatRef::from_row_major_slice(a, shape.0, shape.1);
+    let a = if transposed { a.transpose() } else { a };
+    let b = MatRef::from_row_major_slice(b, a.ncols(), b.len() / a.ncols());
+    let out = MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols());
+    matmul(out, Accum::Replace, a, b, 1.0, Par::Seq);
+}

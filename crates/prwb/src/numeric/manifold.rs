@@ -9,6 +9,11 @@ pub fn tangent(basis: &Matrix, mut direction: Matrix) -> Matrix {
     direction
 }
 
+/// The same for a basis that must stay at right angles to the `excluded` columns.
+pub fn tangent_beside(basis: &Matrix, excluded: Option<&Matrix>, direction: Matrix) -> Matrix {
+    tangent(basis, excluded.into_iter().fold(direction, |direction, of| tangent(of, direction)))
+}
+
 /// The basis reached by moving `step` along `direction`.
 pub fn retract(basis: &Matrix, step: f64, direction: &Matrix) -> Matrix {
     let mut moved = basis.clone();

@@ -154,6 +154,12 @@ impl Matrix {
         Self { rows: indices.len(), cols: self.cols, data }
     }
 
+    pub fn from_rows(cols: usize, rows: impl IntoIterator<Item: AsRef<[f64]>>) -> Self {
+        let mut data = Vec::new();
+        rows.into_iter().for_each(|row| data.extend_from_slice(row.as_ref()));
+        Self { rows: data.len() / cols.max(1), cols, data }
+    }
+
     /// The first `count` columns.
     pub fn leading_columns(&self, count: usize) -> Self {
         Self::from_fn(self.rows, count, |i, j| self[(i, j)])

@@ -33,3 +33,30 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     let middle = values.len() / 2;
     *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }
+
+/// The indices of `values`, from that of the greatest down.
+pub fn descending(values: &[f64]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..values.len());
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    order
+}
+
+/// Scales a vector to length one, unless it is zero. Returns the length that it had.
+pub fn normalize(vector: &mut [f64]) -> f64 {
+    let length = dot(vector, vector).sqrt();
+    let factor = if length > 0.0 { length.recip() } else { 0.0 };
+    vector.iter_mut().for_each(|x| *x *= factor);
+    length
+}
+
+/// The indices of `values` in rising order, as far as f32 tells them apart.
+pub fn rising(values: &[f64]) -> impl ExactSizeIterator<Item = usize> + Clone + use<> {
+    // Integers sort faster. This turns a float's bits into one of the same order.
+    let key = |(&x, i): (&f64, u32)| {
+        let bits = (x as f32).to_bits() as i32;
+        i64::from(bits ^ ((bits >> 31) & i32::MAX)) << 32 | i64::from(i)
+    };
+    let mut keys = Vec::from_iter(values.iter().zip(0..).map(key));
+    keys.sort_unstable();
+    keys.into_iter().map(|key| key as u32 as usize)
+}

@@ -1,16 +1,20 @@
 //! The course of an entropic solve: on fewer points first, or else from the best of several bases.
 
+use super::joining::SAME_SPAN;
 use super::levels::{Level, WarmStart, level_size};
 use super::task::Task;
 use crate::data::reduce::bins::binned;
 use crate::data::{Group, Within, stand_ins};
-use crate::numeric::rng;
+use crate::numeric::{manifold, rng};
 use crate::transport::entropic::{Ascent, Problem, Solution, State};
 use crate::{Matrix, Measures, Result, Solver, thresholds};
 
 /// Starts are compared at this tolerance, and a later one must win by this share.
 const ROUGH_TOL: f64 = 3e-2;
 const MARGIN: f64 = 1e-2;
+/// Climbs that are within this share of each other there go on to the second tolerance.
+const CLOSE: f64 = 0.03;
+const CLOSE_TOL: f64 = 5e-3;
 /// Masses that were held for a start are released at this residual.
 const RELEASE_TOL: f64 = 0.1;
 /// A default η is chosen again if the basis has turned to a scale whose logarithm is this far off.
@@ -32,7 +36,10 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
     let draw = &mut |all: &Measures<'_>| stand_ins(all, size, rng, task.observer).map(Some);
     let in_plane = task.dim().unwrap_or(task.group.measures.dim()) <= 2;
     let tol = if in_plane { COARSE_TOL } else { SUBSAMPLE_TOL };
-    let Some(first) = Level::new(task, size, tol, draw)? else { return Ok(None) };
+    let Some(mut first) = Level::new(task, size, tol, draw)? else { return Ok(None) };
+    if (size as f64) < task.screening.least_points {
+        first.hold(task.bases().swap_remove(0));
+    }
     let drawn = first.task(task);
     let found = solve_entropic(&drawn)?;
 
@@ -60,6 +67,7 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
             centered: options.step.is_none() || free_support || task.mass.is_some(),
             free_support,
             fix_basis: options.fix_basis || task.dim() == Some(measures.dim()),
+            excluded: task.screening.excluded.as_ref(),
             debias: options.reg.is_none(),
             may_raise_reg: options.reg.is_none() && !free_support && task.mass.is_some(),
             options,
@@ -85,24 +93,36 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
     })
 }
 
+/// Solves from each basis until it is clear which is best. A barycenter's are compared where they
+/// stand. A distance's maxima can lie a few tenths of a percent apart, so its bases climb.
 fn best_start<'a>(task: &Task<'a>, problem: &'a Problem<'a>) -> Result<Ascent<'a>> {
-    let (bases, rough) = (task.bases(task.options.n_init)?, task.options.tol.max(ROUGH_TOL));
-    let several = bases.len() > 1;
+    let (bases, rough) = (task.bases(), task.options.tol.max(ROUGH_TOL));
+    let (several, climbs) = (bases.len() > 1, !problem.free_support && task.mass.is_some());
+    let score = |ascent: &mut Ascent<'a>, tol: f64| {
+        let (_, last) = ascent.advance(tol)?;
+        let at = ascent.complete(last)?;
+        Result::Ok(if problem.debias { at.cost - at.entropic_bias } else { at.objective })
+    };
     let mut best: Option<(f64, Ascent<'a>)> = None;
     for (index, basis) in bases.into_iter().enumerate() {
         let mut ascent = cold_start(task, problem, basis, index)?;
-        // Unless the caller asked for several starts, they are compared where they stand.
-        if task.options.n_init.is_some() {
+        if climbs {
             ascent.release_basis();
         }
-        let mut score = 0.0;
-        if several {
-            let (_, last) = ascent.advance(rough)?;
-            let at = ascent.complete(last)?;
-            score = if problem.debias { at.cost - at.entropic_bias } else { at.objective };
+        let mut value = if several { score(&mut ascent, rough)? } else { 0.0 };
+        if let Some((highest, known)) = best.as_mut().filter(|_| climbs) {
+            let [own, other] =
+                [&ascent, known].map(|one| one.state().basis.clone().unwrap_or_default());
+            if manifold::angle(&own, &other) < SAME_SPAN {
+                continue;
+            } else if (value - *highest).abs() < CLOSE * highest.abs() {
+                let close = task.options.tol.max(CLOSE_TOL);
+                (value, *highest) = (score(&mut ascent, close)?, score(known, close)?);
+            }
         }
-        if best.as_ref().is_none_or(|(best, _)| score > best + MARGIN * best.abs()) {
-            best = Some((score, ascent));
+        let margin = if climbs { 0.0 } else { MARGIN };
+        if best.as_ref().is_none_or(|(best, _)| value > best + margin * best.abs()) {
+            best = Some((value, ascent));
         }
     }
     let (_, mut ascent) = best.expect("there is at least one basis");

@@ -54,6 +54,10 @@ impl Level {
         Ok(Some(Self { measures, spread, target, options }))
     }
 
+    pub fn hold(&mut self, basis: Option<Matrix>) {
+        self.options = self.options.holding(basis);
+    }
+
     pub fn task<'l>(&'l self, whole: &Task<'l>) -> Task<'l> {
         let group = Group { measures: &self.measures, spread: &self.spread, ..whole.group };
         let task = Task { group, options: &self.options, ..*whole };

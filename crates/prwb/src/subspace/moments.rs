@@ -1,109 +1,120 @@
-//! Bases to start from.
+//! The directions that the measures' means and covariances suggest.
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Group, Job, Part, covariance};
-use crate::exec::ordered_sum;
-use crate::numeric::{Rng, leading_span, random};
-use crate::{Matrix, Observer, Result};
+use super::lines::Lines;
+use crate::data::{Group, Job, Part, covariance, normalized};
+use crate::exec::{both, ordered_sum};
+use crate::numeric::random::normal;
+use crate::numeric::{Rng, leading_span};
+use crate::{Matrix, Observer, Result, thresholds};
 
-/// Past this dimension, covariances are taken in a sketch of the data.
-const SKETCH_FROM: usize = 160;
-const SKETCH_DIM: usize = 48;
 /// The operations to spend on matrix roots. Past them, only some of the measures are used.
 const ROOT_BUDGET: f64 = 3e6;
-/// The first start is in doubt unless its last eigenvalue is this many times the next.
-const CLEAR_GAP: f64 = 2.0;
+/// A sketch has this many directions of high variance, and half as many of unequal variance.
+const SKETCH_WIDTH: usize = 32;
+const DIFFERENCE_ROUNDS: usize = 3;
 
-/// `count` bases of `dim` columns, best guess first, or as many as seem worthwhile.
-///
-/// The first spans the top eigenvectors of Cov(means) + Σ ω_l (Σ_l^½ − mean Σ^½)², which is about
-/// V for Gaussian clouds, and ignores variance that they share. The second is the pooled PCA.
-/// The rest are random, weighted toward the first. The `groups` count equally.
-pub fn moment_bases(
-    groups: &[Group<'_>],
-    dim: usize,
-    count: Option<usize>,
-    rng: &mut Rng,
-    observer: &dyn Observer,
-) -> Result<Vec<Matrix>> {
-    let (d, share) = (groups[0].measures.dim(), 1.0 / groups.len() as f64);
-    let mut means = Matrix::stack(d, groups.iter().map(|group| &group.spread.means));
-    let weights: Vec<f64> = groups.iter().flat_map(|g| g.weights).map(|w| w * share).collect();
-    groups.iter().for_each(|group| means.shift_rows(-share, &group.spread.center));
-    means.scale_rows(|l| weights[l].sqrt());
+/// Orthonormal columns, each set with its leading direction first.
+pub(super) struct MomentAxes {
+    /// The top eigenvectors of Cov(means) + Σ ω_l (Σ_l^½ − mean Σ^½)², which is about V for
+    /// Gaussian clouds, and ignores variance that they share.
+    pub differences: Matrix,
+    /// Those of the covariance within the clouds, and its eigenvalues.
+    pub widest: Matrix,
+    pub variances: Vec<f64>,
+}
 
-    let sketch = (d > SKETCH_FROM.max(3 * dim))
-        .then(|| sketch(groups, &means, dim, rng, observer))
-        .transpose()?;
-    let means = means.onto(sketch.as_ref());
-    let size = means.cols();
-    let (mut within, mut root) = (Matrix::zeros(size, size), Matrix::zeros(size, size));
-    for group in groups {
-        let stride = group
-            .weights
+impl MomentAxes {
+    /// Up to `count` of each. `sample` stands in for the measures where a sketch needs their points.
+    pub fn new(
+        group: Group<'_>,
+        sample: &Lines<'_>,
+        count: usize,
+        rng: &mut Rng,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let (d, weights) = (group.measures.dim(), group.weights);
+        let mut means = group.spread.means.clone();
+        means.shift_rows(-1.0, &group.spread.center);
+        means.scale_rows(|l| weights[l].sqrt());
+        let is_wide = d > thresholds::SKETCH_DIM.max(5 * count);
+        let sketch = is_wide.then(|| sketch(sample, &means, count, rng, observer)).transpose()?;
+        let means = means.onto(sketch.as_ref());
+
+        let size = means.cols();
+        let stride = weights
             .len()
             .div_ceil((ROOT_BUDGET / (size as f64).powi(3)).clamp(16.0, 256.0) as usize);
-        let mut weights: Vec<f64> = group
-            .weights
-            .iter()
-            .enumerate()
-            .map(|(l, &w)| if l % stride == 0 { w } else { 0.0 })
-            .collect();
-        let total: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight *= share / total);
-        for sums in group
-            .measures
-            .run(&Roots { weights, sketch: sketch.clone() }, observer)?
-            .into_iter()
-            .flatten()
-        {
+        let some = weights.iter().enumerate().map(|(l, &w)| if l % stride == 0 { w } else { 0.0 });
+        let weights = normalized("weights", &Vec::from_iter(some), weights.len())?;
+        let (mut within, mut root) = (Matrix::zeros(size, size), Matrix::zeros(size, size));
+        let job = Roots { weights, sketch };
+        for sums in group.measures.run(&job, observer)?.into_iter().flatten() {
             within.add_scaled(1.0, &sums.0);
             root.add_scaled(1.0, &sums.1);
         }
-    }
-    let mut pooled = means.t_times(&means);
-    pooled.add_scaled(1.0, &within);
-    // A trace of the pooled covariance orders the directions in which nothing differs.
-    let mut differences = root.times(&root);
-    differences.scale(-1.0);
-    differences.add_scaled(1.0 + 1e-7, &pooled);
-
-    let (values, vectors) = differences.eigen();
-    let clear = values.get(dim).is_none_or(|next| values[dim - 1] >= CLEAR_GAP * next);
-    let start = |index: usize| {
-        let inside = match index {
-            0 => vectors.leading_columns(dim),
-            1 => pooled.eigen().1.leading_columns(dim),
-            _ => {
-                let mut mix = random::normal(size, dim, rng);
-                mix.scale_rows(|axis| (values[axis] / values[0].max(f64::MIN_POSITIVE)).max(1e-9));
-                vectors.times(&mix).orthonormalized()
-            }
+        // A trace of the covariance orders the directions in which nothing differs.
+        let mut differences = means.t_times(&means);
+        differences.add_scaled(1.0 + 1e-7, &within);
+        differences.add_scaled(-1.0, &root.times(&root));
+        let leading = |matrix: &Matrix| {
+            let (mut values, vectors) = matrix.eigen();
+            values.truncate(count);
+            (
+                vectors
+                    .leading_columns(values.len())
+                    .transpose()
+                    .out_of(job.sketch.as_ref())
+                    .transpose(),
+                values,
+            )
         };
-        if let Some(sketch) = &sketch { sketch.times(&inside) } else { inside }
-    };
-    Ok((0..count.unwrap_or(if clear { 1 } else { 2 })).map(start).collect())
+        let ((differences, _), (widest, variances)) =
+            both(size.pow(3), || leading(&differences), || leading(&within));
+        Ok(Self { differences, widest, variances })
+    }
 }
 
-/// An orthonormal basis for the leading directions of the means and of the clouds' covariance.
+/// A basis for the leading directions of the means, of the clouds' covariance, and of the
+/// differences between their covariances.
 fn sketch(
-    groups: &[Group<'_>],
+    sample: &Lines<'_>,
     means: &Matrix,
-    dim: usize,
+    count: usize,
     rng: &mut Rng,
     observer: &dyn Observer,
 ) -> Result<Matrix> {
-    let (d, width) = (means.cols(), SKETCH_DIM.max(2 * dim));
-    let range = leading_span((d, width), 2, rng, |range| {
-        let mut product = Matrix::zeros(d, width);
-        for group in groups {
-            product.add_scaled(1.0, &group.scatter(range, observer)?);
-        }
-        Ok(product.orthonormalized())
+    let (d, width) = (means.cols(), SKETCH_WIDTH.max(2 * count));
+    let measures = Vec::from_iter(sample.clouds.iter().map(|cloud| (cloud, cloud.mean())));
+    // Σ_l times some vectors, for each cloud.
+    let products = |vectors: &(dyn Fn(usize) -> Matrix + Sync)| {
+        sample.each(measures.len(), d, |l| {
+            let ((cloud, mean), vectors) = (&measures[l], vectors(l));
+            let mut places = cloud.points.times(&vectors);
+            places.shift_rows(-1.0, &vectors.weighted_sum(mean));
+            places.scale_rows(|i| cloud.mass[i]);
+            cloud.points.t_times(&places)
+        })
+    };
+    let mean_of = |terms: &[Matrix]| {
+        let mut sum = Matrix::zeros(d, terms[0].cols());
+        terms.iter().zip(sample.weights).for_each(|(term, &w)| sum.add_scaled(w, term));
+        sum
+    };
+    let widest = leading_span((d, width), 2, rng, |span| {
+        observer.check().map(|()| mean_of(&products(&|_| span.clone())).orthonormalized())
     })?;
-    let probe = random::normal(d, means.rows().min(dim + 16).min(d - width), rng);
-    Ok(means.t_times(&means.times(&probe)).beside(&range).orthonormalized())
+    // Σ ω_l (Σ_l − Σ)² v = Σ ω_l Σ_l (Σ_l v − Σ v).
+    let unequal = leading_span((d, width / 2), DIFFERENCE_ROUNDS, rng, |span| {
+        observer.check()?;
+        let mut each = products(&|_| span.clone());
+        let common = mean_of(&each);
+        each.iter_mut().for_each(|own| own.add_scaled(-1.0, &common));
+        Ok(mean_of(&products(&|l| each[l].clone())).orthonormalized())
+    })?;
+    let probe = normal(d, means.rows().min(count + 8), rng);
+    Ok(means.t_times(&means.times(&probe)).beside(&widest).beside(&unequal).orthonormalized())
 }
 
 /// Σ ω_l Σ_l and Σ ω_l Σ_l^½.

@@ -4,7 +4,7 @@
 
 use super::prepared::{Centered, Prepared};
 use crate::exec::both;
-use crate::numeric::{Limits, Maximum, Probe, axpy, dot, manifold, maximize_nonsmooth};
+use crate::numeric::{Limits, Maximum, Probe, axpy, dot, manifold, maximize_nonsmooth, principal};
 use crate::transport::exact::Workspace;
 use crate::transport::plan;
 use crate::transport::plan::{Plan, gradients};
@@ -24,6 +24,8 @@ pub(crate) struct Pair<'a> {
     y: &'a Centered,
     /// The first mean less the second.
     gap: Vec<f64>,
+    /// Columns that a basis stays at right angles to.
+    pub excluded: Option<&'a Matrix>,
     /// Holds the plan that was found last.
     workspace: &'a mut Workspace,
     observer: &'a dyn Observer,
@@ -38,7 +40,7 @@ impl<'a> Pair<'a> {
     ) -> Self {
         let gap = x.gap_to(y);
         let (x, y) = both(x.len * gap.len(), || x.centered(), || y.centered());
-        Self { x, y, gap, workspace, observer }
+        Self { x, y, gap, excluded: None, workspace, observer }
     }
 
     /// The cost with no projection.
@@ -73,7 +75,7 @@ impl<'a> Pair<'a> {
         let value = within + dot(&gap, &gap);
         let mut product = self.displacement_times(&from, &to, &gap);
         let displacement = basis.t_times(&product);
-        product.add_scaled(-1.0, &basis.times(&displacement));
+        product = manifold::tangent_beside(&basis, self.excluded, product);
         product.scale(2.0);
         // With these gains a full step is one of subspace iteration.
         let dim = basis.cols();
@@ -134,13 +136,23 @@ impl<'a> Pair<'a> {
         })
     }
 
+    /// The gap between the means, and the last plan's moves: V is their product with themselves.
+    fn moves(&self) -> Matrix {
+        let (d, entries) = (self.gap.len(), Vec::from_iter(self.workspace.plan()));
+        let within = plan::moves(&entries, &self.x.cloud.points, &self.y.cloud.points);
+        Matrix::stack(d, [&Matrix::from_rows(d, [&self.gap]), &within])
+    }
+
+    /// A cost that no basis exceeds, since the last plan costs no more in any.
+    pub fn upper_bound(&self, dim: usize) -> f64 {
+        principal(&self.moves(), dim).0.iter().sum()
+    }
+
     /// Extends `known` to `dim` columns, by the directions in which the last plan moves most.
     ///
     /// Nothing here is random or tied to the axes, so the result turns with the data.
     pub fn leading_moves(&self, known: &Matrix, dim: usize) -> Matrix {
-        let (d, entries) = (self.gap.len(), Vec::from_iter(self.workspace.plan()));
-        let within = plan::moves(&entries, &self.x.cloud.points, &self.y.cloud.points);
-        let mut moves = Matrix::stack(d, [&Matrix::from_fn(1, d, |_, a| self.gap[a]), &within]);
+        let mut moves = self.moves();
         if known.cols() > 0 {
             moves = manifold::tangent(known, moves.transpose()).transpose();
         }

@@ -17,6 +17,8 @@ pub(crate) struct Prepared<'a> {
     /// The number of points that have mass.
     pub len: usize,
     pub mean: Vec<f64>,
+    /// Each column's variance.
+    pub variances: Vec<f64>,
     centered: OnceLock<Centered>,
     sorted: OnceLock<Vec<f64>>,
 }
@@ -33,10 +35,11 @@ pub(crate) struct Centered {
 
 impl<'a> Prepared<'a> {
     pub fn new(measure: Measure<'a>) -> Self {
-        let len = measure.size();
+        let (len, mean) = (measure.size(), measure.mean());
         Self {
             len,
-            mean: measure.mean(),
+            variances: measure.average(&measure.mass(), &mean, |offset| offset * offset),
+            mean,
             measure,
             centered: OnceLock::new(),
             sorted: OnceLock::new(),

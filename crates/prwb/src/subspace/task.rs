@@ -1,12 +1,14 @@
 //! An entropic problem as it was posed, and what its starts are made of.
 
-use super::moments::moment_bases;
+use super::search::{Effort, Screening, screen_group, tune};
 use crate::data::{Group, Spread, subsample};
 use crate::error::{ensure_fits, ensure_option};
 use crate::numeric::random;
 use crate::transport::entropic::{MakeLoop, State, defaults};
 use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Result};
 
+/// A direction is contested if it holds this share of the cost.
+const CONTESTED: f64 = 0.01;
 /// The solver holds about this many f64 for each measure and atom, and more per dimension.
 const WORDS_PER_POTENTIAL: usize = 20;
 
@@ -34,6 +36,7 @@ pub(crate) struct Task<'a> {
     pub count: Option<usize>,
     pub mass: Option<&'a [f64]>,
     pub support_loop: MakeLoop,
+    pub screening: &'a Screening,
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
 }
@@ -87,28 +90,44 @@ impl<'a> Task<'a> {
         work(&[self.group, Group { measures, weights: &[1.0], spread }])
     }
 
-    /// The bases to start from.
-    pub fn bases(&self, count: Option<usize>) -> Result<Vec<Option<Matrix>>> {
-        let Some(dim) = self.dim() else { return Ok(vec![None]) };
-        let mut bases: Vec<Matrix> =
-            self.options.basis.iter().map(Matrix::orthonormalized).collect();
-        let whole = dim == self.group.measures.dim();
-        if whole && bases.is_empty() {
-            bases.push(Matrix::identity(dim));
+    /// The search for a basis, unless there is none to find or the options give one.
+    pub fn screen(&self) -> Result<Screening> {
+        let d = self.group.measures.dim();
+        match self.dim().filter(|&dim| dim < d && self.options.basis.is_none()) {
+            Some(dim) => {
+                screen_group(self.group, dim, Effort::Thorough, self.options.seed, self.observer)
+            }
+            None => Ok(Screening::default()),
         }
-        let more = if bases.is_empty() { count } else { Some(count.map_or(0, |count| count - 1)) };
-        if more != Some(0) && !whole && !self.options.fix_basis {
-            let rng = &mut random::rng(self.options.seed, 0);
-            bases.extend(
-                self.with_groups(|groups| moment_bases(groups, dim, more, rng, self.observer))?,
-            );
+    }
+
+    /// The bases to start from, the best guess first.
+    pub fn bases(&self) -> Vec<Option<Matrix>> {
+        let starts = &self.screening.starts;
+        if self.options.basis.is_some() || starts.is_empty() {
+            let given = self.options.basis.as_ref().map(Matrix::orthonormalized);
+            return vec![given.or_else(|| self.dim().map(Matrix::identity))];
         }
-        Ok(bases.into_iter().map(Some).collect())
+        let (best, is_distance) =
+            (starts[0].bound(), self.fixed_support().and(self.mass).is_some());
+        // Rivals differ in their weakest directions, which may be too weak to matter.
+        let weakest = starts[0].costs.iter().copied().fold(f64::MAX, f64::min);
+        let most = if weakest < CONTESTED * best {
+            1
+        } else if is_distance {
+            tune("R", 3.0) as usize
+        } else {
+            2
+        };
+        let least = best - if is_distance { tune("M", 0.6) } else { 0.2 } * weakest;
+        let rivals = starts.iter().take(most).filter(|start| start.bound() >= least);
+        rivals.map(|start| Some(start.basis.clone())).collect()
     }
 
     pub fn reg(&self, basis: Option<&Matrix>, atoms: &Measure<'_>) -> Result<f64> {
         let spread = self.group.spread;
-        let mut variance: f64 = spread.pooled.iter().sum();
+        let mut variance = spread.pooled.iter().sum::<f64>();
+
         if let Some(reg) = self.options.reg {
             let within: f64 = spread.within.iter().sum();
             ensure_option!(
@@ -123,7 +142,7 @@ impl<'a> Task<'a> {
             reg = defaults::raised(reg, &atoms.project(&spread.center, basis));
         }
         // Clouds with no extent of their own take their scale from where the atoms are.
-        let mut floor = 1e-12 * variance;
+        let mut floor = if reg > 0.0 { 1e-15 } else { 1e-12 } * variance;
         if let (Some(points), None) = (self.fixed_support(), self.mass) {
             variance = points.project(&spread.center, basis).norm().powi(2) / points.len() as f64;
             floor = floor.max(if reg > floor { 0.0 } else { 1e-5 * variance });

@@ -2,14 +2,17 @@
 
 use crate::data::reduce::kmeans;
 use crate::data::{Group, subsample, within_covariance};
-use crate::numeric::{Rng, dot, rng};
+use crate::numeric::random::normal;
+use crate::numeric::{Rng, dot, median, rng, squared_distance};
 use crate::{Cloud, Matrix, Observer, Result, thresholds};
 
 /// η over the Frobenius norm of the projected covariance. The blur shrinks a barycenter's variance
 /// by about η/2, so this costs under 2% in the plane.
 const RELATIVE_REG: f64 = 0.025;
-/// Squared distances from the mean count up to this many times their median.
-const OUTLIER: f64 = 20.0;
+/// The gaps between draws are measured at this many of them, to the neighbour of this rank.
+const GAPS: (usize, usize) = (24, 6);
+/// They may be this many times shorter than those of a round Gaussian before η follows them.
+const GAP_SLACK: f64 = 5.0;
 /// η over the squared distance from a free atom to the next. Twice this has made atoms merge.
 const REG_PER_GAP: f64 = 0.03;
 const MOST_RAISED: f64 = 8.0;
@@ -28,17 +31,28 @@ pub fn reg(groups: &[Group<'_>], basis: Option<&Matrix>, observer: &dyn Observer
             let gram = draws.times_t(&draws);
             (gram.norm() / gram.rows() as f64, gram.trace() / gram.rows() as f64)
         };
-        // A few far points must not blur all the rest.
-        let mut squares: Vec<f64> =
-            draws.iter_rows().map(|x| dot(x, x)).filter(|&x| x > 1e-20 * trace).collect();
-        squares.sort_unstable_by(f64::total_cmp);
-        let bulk = squares.get(squares.len() / 2).map_or(trace, |median| {
-            squares.iter().map(|square| square.min(OUTLIER * median)).sum::<f64>()
-                / squares.len() as f64
-        });
-        total += norm * (2.0 * bulk / trace).min(1.0);
+        // Spread that lies between far points or populations must not blur what is within them.
+        let round =
+            normal(draws.rows(), draws.cols().min(thresholds::EXACT_NORM_DIM), &mut rng(0, 1));
+        let expected = typical_gap(&round) * trace / round.cols() as f64;
+        let share = Some(GAP_SLACK * typical_gap(&draws) / expected).filter(|share| *share > 0.0);
+        total += norm * share.map_or(1.0, |share| share.min(1.0));
     }
     Ok(RELATIVE_REG * total / groups.len() as f64)
+}
+
+/// The median squared distance from a point to a near one that is elsewhere, or zero if none is.
+fn typical_gap(points: &Matrix) -> f64 {
+    let gap = |probe: &[f64]| {
+        let mut costs = Vec::from_iter(points.iter_rows().map(|x| squared_distance(x, probe)));
+        // Differences that are only the rounding of a projection are no gaps.
+        costs.retain(|&cost| cost > 1e-24 * dot(probe, probe));
+        let rank = GAPS.1.min(costs.len().checked_sub(1)?);
+        Some(*costs.select_nth_unstable_by(rank, f64::total_cmp).1)
+    };
+    // An odd step follows no even period in the points.
+    let probes = points.iter_rows().step_by((points.rows() / GAPS.0) | 1);
+    Some(Vec::from_iter(probes.filter_map(gap))).filter(|all| !all.is_empty()).map_or(0.0, median)
 }
 
 /// Raises `reg` as far as free atoms can take without blurring into each other. In many dimensions
@@ -57,10 +71,10 @@ pub fn raised(reg: f64, atoms: &Matrix) -> f64 {
         let second = 1.min(costs.len() - 1);
         *costs.select_nth_unstable_by(second, f64::total_cmp).1
     };
-    let mut gaps: Vec<f64> =
+    let gaps: Vec<f64> =
         probes.times_t(atoms).iter_rows().zip(probes.iter_rows()).map(nearest).collect();
-    gaps.sort_unstable_by(f64::total_cmp);
-    (REG_PER_GAP * gaps[gaps.len() / 2]).clamp(reg, MOST_RAISED * reg)
+
+    (REG_PER_GAP * median(gaps)).clamp(reg, MOST_RAISED * reg)
 }
 
 /// The default number of free atoms: the size of the cloud that a typical point is in, up to a

@@ -49,10 +49,14 @@ impl ProjectedGeometry {
         let mut offsets = origins.clone();
         offsets.shift_rows(-1.0, &origin);
         let atoms = state.support.project(&origin, state.basis.as_ref());
-        // The columns' variances stand in for the projected one.
-        let within: f64 = match &state.basis {
-            Some(basis) => basis.iter_rows().zip(&spread.within).map(|(u, v)| v * dot(u, u)).sum(),
-            None => spread.within.iter().sum(),
+        let scatter = scatter(problem, state)?;
+        let within: f64 = match (&state.basis, &scatter) {
+            (Some(basis), Some(scatter)) if problem.excluded.is_some() => {
+                basis.t_times(scatter).trace()
+            }
+            // The columns' variances stand in for the projected one.
+            (Some(basis), _) => dot(&basis.squared_norms(), &spread.within),
+            (None, _) => spread.within.iter().sum(),
         };
         let on_support = |measure: &Measure<'_>| measure.has_points_of(&state.support);
         Ok(Self {
@@ -60,7 +64,7 @@ impl ProjectedGeometry {
                 && problem.options.kernel == Method::Auto
                 && problem.measures.local().is_some_and(|all| all.iter().all(on_support)),
             magnitude: within + atoms.norm().powi(2) / atoms.rows() as f64,
-            scatter: scatter(problem, state)?,
+            scatter,
             lift_residual: None,
             origin,
             origins,
@@ -86,7 +90,11 @@ impl ProjectedGeometry {
         from: &LineSearchOrigin,
         step: Matrix,
     ) -> Result<()> {
-        let basis = manifold::retract(&from.basis, 1.0, &manifold::tangent(&from.basis, step));
+        let basis = manifold::retract(
+            &from.basis,
+            1.0,
+            &manifold::tangent_beside(&from.basis, problem.excluded, step),
+        );
         state.basis = Some(basis.clone());
         self.scatter = scatter(problem, state)?;
         let (Some((atoms, earlier)), Some(scatter)) = (&from.whitened, &self.scatter) else {

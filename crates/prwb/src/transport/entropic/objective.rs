@@ -12,7 +12,7 @@ use crate::numeric::{dot, manifold};
 use crate::transport::kernel::Precision;
 use crate::{Matrix, Measure, Result, thresholds};
 
-/// Residuals are relative to the cost, or to this share of the data's variance if that is more.
+/// Residuals are relative to the cost, or to this share of the atoms' variance if that is more.
 const COST_FLOOR: f64 = 1e-8;
 /// f32 serves while a residual is this many times its rounding error.
 const RESOLVABLE: f64 = 4.0;
@@ -203,7 +203,7 @@ impl<'a> SemiDual<'a> {
                 |(within, x): (&f64, &[f64])| (within + dot(x, x) - 2.0 * dot(x, &center)).max(0.0);
             at.costs = sums.costs.iter().zip(offsets.iter_rows()).map(cost).collect();
             at.cost = dot(&at.costs, weights);
-            let variance: f64 = self.problem.spread.pooled.iter().sum();
+            let variance = at.inertia.max(state.reg);
             at.scale = at.cost.max(COST_FLOOR * variance).max(f64::MIN_POSITIVE);
         }
         if let (Some(mut product), Some(forces), Some(basis)) =
@@ -239,7 +239,7 @@ impl<'a> SemiDual<'a> {
             at.entropic_bias = bias.cost;
         }
         product.scale(2.0);
-        at.basis_gradient = manifold::tangent(basis, product);
+        at.basis_gradient = manifold::tangent_beside(basis, self.problem.excluded, product);
         if at.basis_is_free {
             at.value += between / self.state.reg;
             at.gradient_norm = at.basis_gradient.norm() / at.scale;

@@ -122,7 +122,7 @@ impl<'r, 'a> Preconditioner<'r, 'a> {
             .support
             .pull_back(self.dual.origin(), &jacobian.apply_transpose(potentials));
         gradient.data_mut().iter_mut().zip(direction).for_each(|(sum, &g)| *sum += f64::from(g));
-        let gradient = manifold::tangent(basis, gradient);
+        let gradient = manifold::tangent_beside(basis, self.dual.problem.excluded, gradient);
         let step = gradient.times(columns);
         let energy = dot(gradient.data(), step.data());
         Some((step, energy))

@@ -59,6 +59,8 @@ pub(crate) struct Problem<'a> {
     pub centered: bool,
     pub free_support: bool,
     pub fix_basis: bool,
+    /// Columns that the basis stays at right angles to.
+    pub excluded: Option<&'a Matrix>,
     /// Whether to take the entropic bias out of the basis, and of the masses on a fixed support.
     pub debias: bool,
     /// Whether a default η may rise while the solve is slow. It need only be small beside a distance.

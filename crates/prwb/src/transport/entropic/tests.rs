@@ -31,6 +31,7 @@ fn the_gradient_matches_finite_differences() {
             centered,
             free_support,
             fix_basis: false,
+            excluded: None,
             debias,
             may_raise_reg: false,
             options: &Options { tol: 1e-12, ..Options::default() },

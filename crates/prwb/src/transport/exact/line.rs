@@ -1,4 +1,6 @@
-//! Equal masses on a line. The cost needs only the sorted values, so the plan waits until it is wanted.
+//! The exact cost on a line, which needs only the sorted values.
+
+use crate::exec::both;
 
 /// The cost between two sorted lists, of which `x` is not the longer.
 pub fn cost(x: &[f64], y: &[f64]) -> f64 {
@@ -21,4 +23,26 @@ pub fn sorted(values: Vec<f64>) -> Vec<f64> {
     let mut keys: Vec<i64> = values.into_iter().map(|x| flip(x.to_bits() as i64)).collect();
     keys.sort_unstable();
     keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect()
+}
+
+/// The cost between any two measures on a line. Masses of `None` are equal.
+pub fn cost_between(sides: [(Vec<f64>, Option<&[f64]>); 2]) -> f64 {
+    if let [(x, None), (y, None)] = sides {
+        let (x, y) = both(x.len(), || sorted(x), || sorted(y));
+        return if x.len() <= y.len() { cost(&x, &y) } else { cost(&y, &x) };
+    }
+    let [x, y] = sides.map(|(places, mass)| {
+        let share = |i: usize| mass.map_or(1.0 / places.len() as f64, |mass| mass[i]);
+        let mut points = Vec::from_iter((0..places.len()).map(|i| (places[i], share(i))));
+        points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        points
+    });
+    let (mut x, mut y, mut sum) = (x.into_iter().peekable(), y.into_iter().peekable(), 0.0);
+    while let (Some(from), Some(to)) = (x.peek_mut(), y.peek_mut()) {
+        let moved = from.1.min(to.1);
+        sum += moved * (from.0 - to.0).powi(2);
+        (from.1, to.1) = (from.1 - moved, to.1 - moved);
+        _ = if from.1 <= 0.0 { x.next() } else { y.next() };
+    }
+    sum
 }
