@@ -6,21 +6,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "crates/prwb/src"
 LAYERS = [
-    "error",
-    "thresholds",
-    "numeric",
-    "options",
-    "exec",
-    "data",
-    "transport",
-    "subspace",
-    "distance",
-    "barycenter",
-    "atlas",
-    "infer",
-    "cluster",
-    "simple",
-    "worker",
+    *["error", "thresholds", "numeric", "options", "exec", "data", "transport", "subspace"],
+    *["maps", "distance", "barycenter", "atlas", "infer", "cluster", "simple", "worker"],
 ]
 FILES = {
     tuple(part for part in path.relative_to(SOURCE).with_suffix("").parts if part != "mod"): re.sub(
@@ -40,9 +27,7 @@ def paths(text, start):
 
 def home(path):
     """The file that defines an item, through any re-exports."""
-    module = max(
-        (path[:length] for length in range(len(path) + 1) if path[:length] in FILES), key=len
-    )
+    module = max(FILES.keys() & {path[:length] for length in range(len(path) + 1)}, key=len)
     for exported in paths(FILES[module], r"pub(?:\(\w+\))? use "):
         if path[len(module) :][:1] == exported[-1:]:
             return home(module + exported)

@@ -12,9 +12,8 @@ def residuals(clouds, result):
     """The marginal error and the relative gradient, from the dense plans."""
     plans = [result.plan(index) for index in range(len(clouds))]
     error = result.weights @ [np.abs(plan.sum(0) - result.mass).sum() for plan in plans]
-    moved = reference.displacement_times(
-        clouds, result.weights, result.support, plans, result.basis
-    )
+    problem = clouds, result.weights, result.support, plans
+    moved = reference.displacement_times(*problem, result.basis)
     gradient = 2 * (moved - result.basis @ (result.basis.T @ moved))
     return error, np.linalg.norm(gradient) / result.cost
 

@@ -39,6 +39,7 @@ pub mod exec;
 pub mod infer;
 #[cfg(test)]
 mod loopback;
+mod maps;
 #[doc(hidden)]
 pub mod numeric;
 mod options;
@@ -65,6 +66,7 @@ pub use distance::{
 };
 pub use error::{Error, Result};
 pub use exec::observer::{Observer, Progress, Silent};
+pub use maps::{Distribution, Maps};
 pub use ndarray;
 pub use numeric::matrix::Matrix;
 pub use numeric::skinny::Layout;

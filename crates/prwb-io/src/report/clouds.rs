@@ -76,7 +76,7 @@ impl<'a> View<'a> {
         if mass.len() <= MOST_ATOMS {
             return Ok((self.place(support.clone()), mass.to_vec()));
         }
-        let positions = subsample::positions(MOST_ATOMS, &mut random::rng(0, 0));
+        let positions = prwb::numeric::random::positions(MOST_ATOMS, &mut random::rng(0, 0));
         let draws = subsample::points_at(&Measure::borrowed(support)?.with_mass(mass)?, &positions);
         Ok((self.place(draws), vec![1.0; MOST_ATOMS]))
     }

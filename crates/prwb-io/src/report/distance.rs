@@ -1,6 +1,5 @@
 //! The panels of a distance, of its growth with the dimension, and of a matrix of distances.
 
-use prwb::data::subsample;
 use prwb::{Distance, Matrix, Measure, Measures, Observer, Result};
 
 use super::chart::{Color, Coloring, HeatMap, Plot};
@@ -24,9 +23,10 @@ pub fn distance(
     let (mut plot, mut caption) = (scene.plot(true), scene.caption());
     if let Some(plan) = result.sparse_plan()?.filter(|_| !scene.view.is_line()) {
         let mass: Vec<f64> = plan.iter().map(|entry| entry.2).collect();
-        let positions = subsample::positions(MOST_LINKS, &mut prwb::numeric::random::rng(0, 0));
+        let positions =
+            prwb::numeric::random::positions(MOST_LINKS, &mut prwb::numeric::random::rng(0, 0));
         let mut moves: Vec<_> =
-            subsample::locate(&mass, &positions).map(|(at, _)| plan[at]).collect();
+            prwb::numeric::random::locate(&mass, &positions).map(|(at, _)| plan[at]).collect();
         moves.dedup();
         let from = scene.view.place(x.select(moves.iter().map(|entry| entry.0)));
         let to = scene.view.place(y.select(moves.iter().map(|entry| entry.1)));

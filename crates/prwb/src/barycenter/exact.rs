@@ -201,6 +201,7 @@ fn assemble(
         kernel: Method::Dense,
         weights: task.group.weights.to_vec(),
         starts: Starts::ONE,
+        spread_kept: None,
         per_measure: None,
         plans: plans.into_iter().map(Plan::of_entries).collect(),
         origin: task.group.spread.center.clone(),

@@ -1,5 +1,6 @@
 //! A barycenter from start to end: the checks, the scaling and the solve.
 
+use super::atoms::spread_atoms;
 use super::inputs::{Inputs, Subspace};
 use super::per_measure::solve_per_measure;
 use super::result::Barycenter;
@@ -7,8 +8,9 @@ use super::shared::solve_shared;
 use crate::data::normalized;
 use crate::error::{ensure, ensure_option};
 use crate::exec::with_threads;
+use crate::maps::MapProblem;
 use crate::subspace::task::Support;
-use crate::{Measures, Observer, Options, Result, Scaling};
+use crate::{Cloud, Measure, Measures, Observer, Options, Result, Scaling};
 
 /// [`crate::barycenter()`] with all that it can be given: masses, weights, a support, measures on
 /// workers, and an observer for progress and cancellation.
@@ -40,6 +42,23 @@ pub fn barycenter_of(
             Support::Fixed(points) => points.points(),
             _ => result.projection.unscale(result.support),
         };
+        let is_free = !matches!(inputs.support, Support::Fixed(_)) && result.per_measure.is_none();
+        let is_projected = result.projection.basis().is_some_and(|u| u.cols() < u.rows());
+        // With no iterations, the measures are equal, and are their own barycenter.
+        if is_free && is_projected && result.iterations() > 0 {
+            let atoms =
+                Cloud { points: std::mem::take(&mut result.support), mass: result.mass.clone() };
+            // The solver's atoms are means of the points, and so have their mean.
+            let mean = Measure::borrowed(&atoms.points)?.mean_with(&atoms.mass);
+            let problem = MapProblem {
+                measures,
+                weights: &weights,
+                projection: &result.projection,
+                guide: None,
+                observer,
+            };
+            result.support = spread_atoms(&atoms, &mean, problem, options.seed)?;
+        }
         Ok(result)
     })
 }

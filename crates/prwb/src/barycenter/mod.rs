@@ -1,5 +1,6 @@
 //! Wasserstein barycenters, in a shared subspace or without projection.
 
+mod atoms;
 mod bound;
 mod exact;
 mod fit;

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::distance::Distance;
 use crate::error::ensure;
+use crate::maps::{Distribution, MapProblem, Maps};
 use crate::numeric::manifold;
 use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Method, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.
@@ -39,6 +40,8 @@ pub struct Barycenter {
     pub history: Vec<Record>,
     /// How the starts of `n_init` fared.
     pub starts: Starts,
+    /// The free atoms' variance over that of a typical cloud, where there is no projection.
+    pub spread_kept: Option<f64>,
     /// How the last sweep was computed.
     pub kernel: Method,
     /// ω, scaled to sum to one.
@@ -76,6 +79,29 @@ impl Barycenter {
         }
         let (rows, atoms) = self.ends(measure)?;
         self.plans[l].dense(&rows, &atoms)
+    }
+
+    /// Each measure's map onto the barycenter, and the barycenter as a distribution. `measures` are
+    /// those that it was computed from.
+    pub fn maps(
+        &self,
+        measures: &Measures<'_>,
+        observer: &dyn Observer,
+    ) -> Result<(Maps, Distribution)> {
+        let (count, d) = (self.weights.len(), self.support.cols());
+        ensure!(
+            (measures.len(), measures.dim()) == (count, d),
+            "the maps need the {count} clouds that the barycenter was computed from"
+        );
+        let atoms = Cloud { points: self.support.clone(), mass: self.mass.clone() };
+        MapProblem {
+            measures,
+            weights: &self.weights,
+            projection: &self.projection,
+            guide: Some(&atoms),
+            observer,
+        }
+        .with_distribution()
     }
 
     /// The points that one of `plans` is between.

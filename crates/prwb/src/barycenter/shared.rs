@@ -13,7 +13,7 @@ use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
-use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(
@@ -75,7 +75,11 @@ pub(crate) fn solve_shared(
         |options| solve(&Task { options: &options.beside(excluded), ..task }),
         values,
     )?;
-    Ok(Barycenter { starts, ..result })
+    let typical = deviations().iter().map(|sd| sd * sd).sum::<f64>();
+    let is_plain = task.dim().is_none() && task.fixed_support().is_none() && typical > 0.0;
+    let atoms = || Cloud { points: result.support.clone(), mass: result.mass.clone() };
+    let spread_kept = is_plain.then(|| atoms().scatter_rows().norm().powi(2) / typical);
+    Ok(Barycenter { starts, spread_kept, ..result })
 }
 
 fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
@@ -96,6 +100,7 @@ fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
         kernel: if at.on_grid { Method::Grid } else { Method::Dense },
         weights: task.group.weights.into(),
         starts: Starts::ONE,
+        spread_kept: None,
         per_measure: None,
         plans: potentials
             .iter_rows()

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::dot;
+use crate::numeric::random::{locate, positions};
+use crate::numeric::{Rng, dot};
 use crate::{Matrix, Measure, Measures, Result};
 
 /// A row of `points` for each entry of `mass`. The masses usually sum to one.
@@ -47,6 +48,15 @@ impl Cloud {
         Self { points: self.points.select_rows(rows), mass: shares(&self.mass, rows) }
     }
 
+    /// `count` stratified draws, or the cloud itself if it has no more points.
+    pub fn drawn(&self, count: usize, rng: &mut Rng) -> Self {
+        if self.len() <= count {
+            return self.clone();
+        }
+        let rows = Vec::from_iter(locate(&self.mass, &positions(count, rng)).map(|(row, _)| row));
+        Self::uniform(self.points.select_rows(&rows))
+    }
+
     pub fn measure(&self) -> Result<Measure<'_>> {
         Measure::borrowed(&self.points)?.with_mass(&self.mass)
     }
@@ -71,6 +81,24 @@ impl Cloud {
     /// The mean squared distance from the origin.
     pub fn inertia(&self) -> f64 {
         self.points.iter_rows().zip(&self.mass).map(|(x, p)| p * dot(x, x)).sum()
+    }
+
+    /// √p_i (x_i − mean) for each point. Its product with itself is the covariance.
+    pub fn scatter_rows(&self) -> Matrix {
+        let mut rows = self.points.clone();
+        rows.shift_rows(-1.0, &self.mean());
+        rows.scale_rows(|i| self.mass[i].sqrt());
+        rows
+    }
+
+    pub fn covariance(&self) -> Matrix {
+        let rows = self.scatter_rows();
+        rows.t_times(&rows)
+    }
+
+    /// The number of equal points that would have the same sampling noise.
+    pub fn effective_size(&self) -> f64 {
+        dot(&self.mass, &self.mass).recip()
     }
 
     /// Moves the mean to the origin, and returns where it was.

@@ -5,13 +5,9 @@ use rand::seq::index;
 use serde::{Deserialize, Serialize};
 
 use super::measures::{Job, Part};
-use crate::numeric::{Rng, rng, squared_distance};
+use crate::numeric::random::locate;
+use crate::numeric::{Rng, random, rng, squared_distance};
 use crate::{Cloud, Matrix, Measure, Measures, Observer, Result};
-
-/// One position in each of `count` equal parts of [0, 1), ascending.
-pub fn positions(count: usize, rng: &mut Rng) -> Vec<f64> {
-    (0..count).map(|i| (i as f64 + rng.random::<f64>()) / count as f64).collect()
-}
 
 /// Up to `most` of the `items`, chosen evenly at random, in their own order.
 pub fn some_of(items: Vec<usize>, most: usize, rng: &mut Rng) -> Vec<usize> {
@@ -29,22 +25,6 @@ pub fn drawn_evenly(measure: &Measure<'_>, most: usize, rng: &mut Rng) -> Cloud 
     Cloud::of_rows(measure, &some_of(measure.rows_with_mass(), most, rng))
 }
 
-/// For ascending positions along `mass`: the entry at each, and how far into that entry it lies.
-pub fn locate<'a>(
-    mass: &'a [f64],
-    positions: &'a [f64],
-) -> impl ExactSizeIterator<Item = (usize, f64)> + 'a {
-    let last = mass.iter().rposition(|&p| p > 0.0).unwrap_or(0);
-    let (mut index, mut start) = (0, 0.0);
-    positions.iter().map(move |position| {
-        while index < last && start + mass[index] <= *position {
-            start += mass[index];
-            index += 1;
-        }
-        (index, (position - start) / mass[index])
-    })
-}
-
 /// The points of a measure at `positions` along its mass.
 pub fn points_at(measure: &Measure<'_>, positions: &[f64]) -> Matrix {
     measure.select(locate(&measure.mass(), positions).map(|(index, _)| index))
@@ -57,7 +37,7 @@ pub fn drawn(
     rng: &mut Rng,
     observer: &dyn Observer,
 ) -> Result<Vec<Matrix>> {
-    let each = counts.iter().map(|&count| positions(count, rng)).collect();
+    let each = counts.iter().map(|&count| random::positions(count, rng)).collect();
     Ok(measures.run(&Draw(each), observer)?.concat())
 }
 
@@ -104,7 +84,7 @@ fn stand_in_rows(measure: &Measure<'_>, size: usize, rng: &mut Rng) -> (Vec<usiz
     let (left, draws) = (rest.iter().sum::<f64>(), size - rows.len());
     if left > 1e-200 {
         rest.iter_mut().for_each(|p| *p /= left);
-        rows.extend(locate(&rest, &positions(draws, rng)).map(|(index, _)| index));
+        rows.extend(locate(&rest, &random::positions(draws, rng)).map(|(index, _)| index));
         mass.resize(size, left / draws as f64);
     }
     (rows, mass)

@@ -2,11 +2,10 @@
 
 use super::estimate::Estimate;
 use crate::data::{Group, Spread};
-use crate::numeric::random::normal;
-use crate::numeric::{Maximum, Probe, rng};
+use crate::numeric::{Maximum, Probe};
 use crate::subspace::pair::Pair;
 use crate::subspace::prepared::Prepared;
-use crate::subspace::search::{Effort, Screening, screen_group, tune};
+use crate::subspace::search::{Effort, Screening, screen_group};
 use crate::transport::exact::Workspace;
 use crate::{Cloud, Matrix, Measures, Observer, Options, Result, thresholds};
 
@@ -82,7 +81,7 @@ impl ExactAscent<'_> {
         pair.full_cost()?;
         let (mut bound, first) =
             (pair.upper_bound(dim), pair.leading_moves(&Matrix::zeros(d, 0), dim));
-        let rough = options.tol.max(tune("RT", RIVAL_TOL));
+        let rough = options.tol.max(RIVAL_TOL);
         let mut best = self.climb(first, None, rough)?;
         let mut screening = Screening::default();
         if bound > (1.0 + PROVEN) * best.cost {
@@ -91,13 +90,8 @@ impl ExactAscent<'_> {
         if bound > (1.0 + PROVEN) * best.cost {
             screening = screen_pair([self.x, self.y], dim, options.seed, self.observer)?;
             best.cost = if screening.excluded.is_some() { 0.0 } else { best.cost };
-            let mut starts = Vec::from_iter(
-                screening
-                    .starts
-                    .iter()
-                    .map(|start| start.basis.clone())
-                    .take(tune("S", 4.0) as usize),
-            );
+            let mut starts =
+                Vec::from_iter(screening.starts.iter().map(|start| start.basis.clone()));
             if let Some(known) =
                 known.filter(|known| known.cols() < dim && screening.excluded.is_none())
             {
@@ -105,10 +99,6 @@ impl ExactAscent<'_> {
                 pair.probe(known.clone(), false)?;
                 starts.push(pair.leading_moves(known, dim));
             }
-            let rng = &mut rng(options.seed, 1);
-            starts.extend(
-                (0..tune("X", 0.0) as usize).map(|_| normal(d, dim, rng).orthonormalized()),
-            );
             for start in starts {
                 let found = self.climb(start, screening.excluded.as_ref(), rough)?;
                 best = if found.cost >= best.cost { found } else { best };

@@ -8,6 +8,7 @@ mod entropic;
 mod estimate;
 mod fit;
 mod floor;
+mod map;
 pub(crate) mod pairwise;
 mod result;
 mod route;

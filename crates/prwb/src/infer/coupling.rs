@@ -115,12 +115,3 @@ fn variance(points: &Matrix, mass: &[f64]) -> f64 {
     let mean = points.weighted_sum(mass);
     dot(&Vec::from_iter(points.iter_rows().map(|point| squared_distance(point, &mean))), mass)
 }
-
-/// The distance from each atom to the nearest that is elsewhere, or zero if none is.
-pub(super) fn spacings(atoms: &Matrix) -> Vec<f64> {
-    let nearest = |atom: &[f64]| {
-        let squares = atoms.iter_rows().map(|other| squared_distance(atom, other));
-        squares.filter(|&square| square > 0.0).reduce(f64::min).map_or(0.0, f64::sqrt)
-    };
-    atoms.iter_rows().map(nearest).collect()
-}

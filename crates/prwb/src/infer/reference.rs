@@ -4,13 +4,14 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::coupling::{Coupling, coarsened, spacings};
+use super::coupling::{Coupling, coarsened};
 use super::pool::Pool;
 use crate::barycenter::Barycenter;
-use crate::data::{positive, some_of, subsample};
+use crate::data::reduce::spacings;
+use crate::data::{positive, some_of};
 use crate::error::{ensure, ensure_fits};
 use crate::exec::with_threads;
-use crate::numeric::{axpy, rng};
+use crate::numeric::{axpy, random, rng};
 use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
 
 /// A reference keeps about this many coordinates, within these numbers of points.
@@ -149,8 +150,8 @@ impl Reference {
         ensure!(count > 0, "a sample must have at least 1 point");
         ensure_fits("a sample", count, 3 * self.data_dim())?;
         let rng = &mut rng(seed, 0);
-        let (points, positions) = (self.weighted_points()?, subsample::positions(count, rng));
-        let mut rows = Vec::from_iter(subsample::locate(&points.mass(), &positions).map(|at| at.0));
+        let (points, positions) = (self.weighted_points()?, random::positions(count, rng));
+        let mut rows = Vec::from_iter(random::locate(&points.mass(), &positions).map(|at| at.0));
         rows.shuffle(rng);
         let frame = self.target(0)?.0;
         Ok(frame.moved(self.points.select_rows(&rows), self.images.select_rows(&rows)))

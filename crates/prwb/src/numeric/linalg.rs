@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par, Side};
 
 use super::simd::with_simd;
-use super::vector::axpy;
+use super::vector::{axpy, dot};
 use crate::Matrix;
 
 fn view(matrix: &Matrix) -> MatRef<'_, f64> {
@@ -87,6 +87,35 @@ impl Matrix {
         };
         let values = (0..size).rev().map(|i| eigen.S()[i] * largest).collect();
         (values, Matrix::from_fn(size, size, |i, j| eigen.U()[(i, size - 1 - j)]))
+    }
+
+    /// The lower triangular L with L·Lᵀ = `self`, which is positive semidefinite. A coordinate
+    /// that those before it determine has a column of zeros.
+    pub fn cholesky(&self) -> Matrix {
+        let mut lower = Matrix::zeros(self.rows(), self.rows());
+        for i in 0..self.rows() {
+            for j in 0..=i {
+                let left = self[(i, j)] - dot(&lower.row(i)[..j], &lower.row(j)[..j]);
+                if j == i && left > 1e-11 * self[(i, i)] {
+                    lower[(i, i)] = left.sqrt();
+                } else if j < i && lower[(j, j)] > 0.0 {
+                    lower[(i, j)] = left / lower[(j, j)];
+                }
+            }
+        }
+        lower
+    }
+
+    /// The inverse of a result of [`Self::cholesky`], with a row of zeros for each column of zeros.
+    pub fn lower_inverse(&self) -> Matrix {
+        let mut inverse = Matrix::zeros(self.rows(), self.rows());
+        for i in (0..self.rows()).filter(|&i| self[(i, i)] > 0.0) {
+            let mut row = vec![0.0; i + 1];
+            row[i] = self[(i, i)].recip();
+            inverse.add_rows_to(&mut row, (0..i).map(|j| (j, -self[(i, j)] / self[(i, i)])));
+            inverse.row_mut(i)[..=i].copy_from_slice(&row);
+        }
+        inverse
     }
 
     /// Applies `function` to the eigenvalues of a positive semidefinite matrix.

@@ -39,8 +39,7 @@ pub(super) fn independent_components(
     let size = cloud.len().min(POINTS_PER_DIM.1 * d.max(10));
     let mut cloud = cloud.select(&some_of((0..cloud.len()).collect(), size, rng));
     cloud.center();
-    let mut rows = cloud.points.clone();
-    rows.scale_rows(|i| cloud.mass[i].sqrt());
+    let rows = cloud.scatter_rows();
     let most = d.min((HOPELESS * size as f64).sqrt() as usize).min(size / POINTS_PER_DIM.0);
     if most < 2 {
         return Ok(Vec::new());

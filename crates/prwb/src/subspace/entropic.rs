@@ -37,7 +37,12 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
     let in_plane = task.dim().unwrap_or(task.group.measures.dim()) <= 2;
     let tol = if in_plane { COARSE_TOL } else { SUBSAMPLE_TOL };
     let Some(mut first) = Level::new(task, size, tol, draw)? else { return Ok(None) };
-    if (size as f64) < task.screening.least_points {
+    // A subsample would lose a faint direction in its own noise.
+    let strongest =
+        task.screening.starts.first().map(|start| start.costs.iter().copied().fold(0.0, f64::max));
+    if strongest.is_some_and(|cost| !task.screening.stands_out(cost, size))
+        && task.options.basis.is_none()
+    {
         first.hold(task.bases().swap_remove(0));
     }
     let drawn = first.task(task);

@@ -15,6 +15,8 @@ const POINTS: (usize, usize) = (2_000, 12_000);
 const MOST_CLOUDS: usize = 48;
 /// Up to this many clouds have independent components of their own. More share those of their pool.
 const SEPARATE_CLOUDS: usize = 4;
+/// The joining keeps this many rival bases.
+const BEAM: usize = 5;
 /// The moments offer this many directions beyond `dim`.
 const SPARE: usize = 3;
 
@@ -24,6 +26,9 @@ const POLISHED_STEPS: usize = 3;
 /// A direction is left out if its variance is this many times that along the best direction, and
 /// its cost under this share of the best's.
 const SHARED_SPREAD: (f64, f64) = (50.0, 0.05);
+
+/// Measured on Gaussians of 10 to 100 columns, in the terms of [`Screening::noise`].
+const CHANCE: f64 = 1.5;
 
 /// How hard to look.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,8 +49,15 @@ pub(crate) struct Screening {
     /// as with row numbers, missing-value codes and far populations that all share. Transport along
     /// them would only measure the gaps between points, so a basis stays at right angles to them.
     pub excluded: Option<Matrix>,
-    /// A subsample with fewer points per cloud would lose the best direction in its own noise.
-    pub least_points: f64,
+    /// About the cost that chance gives the best direction, times the points per cloud.
+    pub noise: f64,
+}
+
+impl Screening {
+    /// Whether a cost on a line would stand out from chance in clouds of this size.
+    pub fn stands_out(&self, cost: f64, size: usize) -> bool {
+        cost * size as f64 > 2.0 * self.noise
+    }
 }
 
 /// [`screen_group`] for clouds in this process. Returns the bases, the best first.
@@ -93,7 +105,7 @@ pub(crate) fn screen_group(
     let mut starts = join.greedily(
         &pool,
         dim,
-        if effort == Effort::Thorough { tune("W", 3.0) as usize } else { 1 },
+        if effort == Effort::Thorough { BEAM } else { 1 },
         POLISHED_STEPS,
     )?;
 
@@ -111,14 +123,10 @@ pub(crate) fn screen_group(
             .for_each(|(start, costs)| start.costs = costs.into());
     }
     let starts = distinct(starts);
-    let best = descending(&starts[0].costs)[0];
-    let variance = typical_variance(&lines, &starts[0].basis.column(best));
-    let least_points = 2.0 * d as f64 * variance / starts[0].costs[best].max(f64::MIN_POSITIVE);
-    Ok(Screening { starts, excluded: (excluded.cols() > 0).then_some(excluded), least_points })
-}
-
-pub fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+    let left_out: f64 = axes.variances[..excluded.cols()].iter().sum();
+    let variance = (group.spread.within.iter().sum::<f64>() - left_out).max(0.0);
+    let noise = CHANCE * variance * (1.0 - dot(group.weights, group.weights));
+    Ok(Screening { starts, excluded: (excluded.cols() > 0).then_some(excluded), noise })
 }
 
 /// Some points of some clouds about the common mean, their weights, and whether they are all.
@@ -148,17 +156,6 @@ fn sample(
 fn column_differences(Group { weights, spread, .. }: Group<'_>) -> Vec<f64> {
     let usual = spread.deviations.weighted_sum(weights);
     spread.pooled.iter().zip(usual).map(|(pooled, usual)| pooled - usual * usual).collect()
-}
-
-/// The variance within the clouds along a direction.
-fn typical_variance(lines: &Lines<'_>, along: &[f64]) -> f64 {
-    let along = Matrix::from_rows(1, along.chunks(1));
-    let variance = |cloud: &Cloud| {
-        let mut line = cloud.onto(Some(&along));
-        line.center();
-        line.inertia()
-    };
-    dot(&Vec::from_iter(lines.clouds.iter().map(variance)), lines.weights)
 }
 
 /// [`Screening::excluded`], for a `pool` that has the widest axes in it.

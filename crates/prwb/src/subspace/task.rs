@@ -1,6 +1,6 @@
 //! An entropic problem as it was posed, and what its starts are made of.
 
-use super::search::{Effort, Screening, screen_group, tune};
+use super::search::{Effort, Screening, screen_group};
 use crate::data::{Group, Spread, subsample};
 use crate::error::{ensure_fits, ensure_option};
 use crate::numeric::random;
@@ -9,6 +9,9 @@ use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Result};
 
 /// A direction is contested if it holds this share of the cost.
 const CONTESTED: f64 = 0.01;
+/// The most bases to solve from, and the share of the weakest direction's cost that they may lack.
+const DISTANCE_RIVALS: (usize, f64) = (3, 0.6);
+const BARYCENTER_RIVALS: (usize, f64) = (2, 0.2);
 /// The solver holds about this many f64 for each measure and atom, and more per dimension.
 const WORDS_PER_POTENTIAL: usize = 20;
 
@@ -112,14 +115,17 @@ impl<'a> Task<'a> {
             (starts[0].bound(), self.fixed_support().and(self.mass).is_some());
         // Rivals differ in their weakest directions, which may be too weak to matter.
         let weakest = starts[0].costs.iter().copied().fold(f64::MAX, f64::min);
-        let most = if weakest < CONTESTED * best {
-            1
+        let size = self.group.measures.sizes().iter().copied().max().unwrap_or(0);
+        let matters = weakest > CONTESTED * best
+            && (weakest > best / 4.0 || self.screening.stands_out(2.0 * weakest, size));
+        let (most, behind) = if !matters {
+            (1, 0.0)
         } else if is_distance {
-            tune("R", 3.0) as usize
+            DISTANCE_RIVALS
         } else {
-            2
+            BARYCENTER_RIVALS
         };
-        let least = best - if is_distance { tune("M", 0.6) } else { 0.2 } * weakest;
+        let least = best - behind * weakest;
         let rivals = starts.iter().take(most).filter(|start| start.bound() >= least);
         rivals.map(|start| Some(start.basis.clone())).collect()
     }

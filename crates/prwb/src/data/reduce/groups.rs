@@ -49,3 +49,12 @@ pub fn closest(atoms: &Matrix, point: &[f64]) -> usize {
     let costs = atoms.iter_rows().map(|atom| squared_distance(point, atom));
     costs.zip(0..).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, j)| j)
 }
+
+/// The distance from each atom to the nearest that is elsewhere, or zero if none is.
+pub fn spacings(atoms: &Matrix) -> Vec<f64> {
+    let nearest = |atom: &[f64]| {
+        let squares = atoms.iter_rows().map(|other| squared_distance(atom, other));
+        squares.filter(|&square| square > 0.0).reduce(f64::min).map_or(0.0, f64::sqrt)
+    };
+    atoms.iter_rows().map(nearest).collect()
+}

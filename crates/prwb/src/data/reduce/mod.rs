@@ -7,5 +7,5 @@ pub mod kmeans;
 pub mod neighbors;
 pub mod ward;
 
-pub(crate) use groups::{Reduction, closest, group_means};
+pub(crate) use groups::{Reduction, closest, group_means, spacings};
 pub(crate) use kmeans::{kmeans, lloyd};

@@ -3,7 +3,7 @@
 use crate::data::reduce::kmeans;
 use crate::data::{Group, subsample, within_covariance};
 use crate::numeric::random::normal;
-use crate::numeric::{Rng, dot, median, rng, squared_distance};
+use crate::numeric::{Rng, dot, median, random, rng, squared_distance};
 use crate::{Cloud, Matrix, Observer, Result, thresholds};
 
 /// η over the Frobenius norm of the projected covariance. The blur shrinks a barycenter's variance
@@ -21,7 +21,7 @@ const MOST_RAISED: f64 = 8.0;
 pub fn reg(groups: &[Group<'_>], basis: Option<&Matrix>, observer: &dyn Observer) -> Result<f64> {
     let mut total = 0.0;
     for &Group { measures, weights, spread } in groups {
-        let positions = subsample::positions(256, &mut rng(0, 0));
+        let positions = random::positions(256, &mut rng(0, 0));
         let draws =
             subsample::pooled(measures, weights, &spread.means, basis, &positions, observer)?;
         let (norm, trace) = if draws.cols() <= thresholds::EXACT_NORM_DIM {
@@ -107,7 +107,7 @@ pub fn first_atoms(
         400_000..8_000_000 => (2, 0),
         _ => (1, 0),
     };
-    let positions = subsample::positions(per_atom * count, rng);
+    let positions = random::positions(per_atom * count, rng);
     let draws = subsample::pooled(
         group.measures,
         group.weights,
