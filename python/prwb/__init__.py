@@ -48,6 +48,8 @@ _ESTIMATORS = {"DistributionKMeans": "prwb._cluster", "TextVectorizer": "prwb._t
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("jax", "torch"):  # Each needs the package of its name, which prwb does not.
+        return import_module(f"prwb.{name}")
     if name not in _ESTIMATORS:
         raise AttributeError(f"module 'prwb' has no attribute {name!r}")
     return getattr(import_module(_ESTIMATORS[name]), name)

@@ -41,6 +41,7 @@ class Barycenter(Reviewable):
         direction_costs: The share of `cost` in each column of `basis`.
         objective: `cost` plus the entropy term.
         reg: The regularisation that was used.
+        trim: The share of its mass that each cloud could leave out.
         converged: Whether `stop` is "converged" or "plateau".
         stop: Why the solver stopped. "converged": the marginal error and the gradient are under
             `tol`, and a moving support has settled. "plateau": the same but for the gradient; no
@@ -63,6 +64,7 @@ class Barycenter(Reviewable):
     direction_costs: Array
     objective: float
     reg: float
+    trim: float
     converged: bool
     stop: Literal["converged", "plateau", "stalled", "iteration-limit"]
     iterations: int
@@ -97,6 +99,11 @@ class Barycenter(Reviewable):
     def history(self) -> list[dict[str, float]]:
         """Each iteration's objective, reg, marginal_error, gradient_norm and support_change."""
         return self._solved.history()
+
+    @cached_property
+    def left_out(self) -> list[Array]:
+        """For each point of each cloud, the share of its mass that `trim` left out, 0 to 1."""
+        return self._solved.left_out() or [np.zeros(size) for size in self._clouds.sizes]
 
     def plan(self, index: int) -> Array:
         """The plan of cloud `index`, with a row for each of its points and a column per atom."""
@@ -185,6 +192,7 @@ def barycenter(
     support_mass: ArrayLike | None = None,
     move_support: bool = False,
     reg: float | None = None,
+    trim: float = 0.0,
     subspace: Literal["shared", "per-measure"] = "shared",
     solver: Literal["auto", "rbcd", "rga"] = "auto",
     step: float | None = None,
@@ -220,6 +228,8 @@ def barycenter(
         move_support: Frees the atoms of a `support` array, which is then their start.
         reg: The entropic regularisation in squared units, or 0 for exact transport. By default
             it is chosen from the data, and its blur is taken out of the basis and of the masses.
+        trim: The share of its mass that each cloud may leave out as junk. Transport chooses which,
+            and the rest is scaled to one.
         subspace: "per-measure" solves problem (4), in which each cloud has its own basis.
         solver: "auto" needs no tuning. "rbcd" and "rga" are the paper's.
         step: The step size of the paper's solvers, which otherwise adapt one.
@@ -262,6 +272,7 @@ def barycenter(
     options = given(
         dim=dim_option(dim),
         reg=reg,
+        trim=trim,
         solver=solver,
         step=step,
         fix_basis=fix_basis,

@@ -27,6 +27,7 @@ class Distance(Reviewable):
         basis: (d, dim), with the direction of greatest cost first. None for no projection.
         objective: The plan's cost plus `reg` times its sum of p·log(p).
         reg: The regularisation of the plan: zero if it is exact.
+        trim: The share of its mass that each cloud could leave out.
         columns: The names of the rows of `basis`, if the clouds had any.
     """
 
@@ -36,6 +37,7 @@ class Distance(Reviewable):
     basis: Array | None
     objective: float
     reg: float
+    trim: float
     converged: bool
     iterations: int
     columns: list[str] | None
@@ -59,10 +61,24 @@ class Distance(Reviewable):
         """The dual potentials (f, g) of `x` and `y`.
 
         An exact plan has f[i] + g[j] <= C[i, j], with equality where it moves mass. An entropic
-        plan is a[i] b[j] exp((f[i] + g[j] - C[i, j]) / reg).
+        plan is a[i] b[j] exp((f[i] + g[j] - C[i, j]) / reg), for the masses that `trim` kept.
         """
         f, g = self._coupling.potentials(self._given[1].get("threads"))
         return f, g
+
+    @cached_property
+    def left_out(self) -> tuple[Array, Array]:
+        """For each point of `x` and of `y`, the share of its mass that `trim` left out, 0 to 1."""
+        x, y = self._coupling.left_out() or map(np.zeros, self._clouds.sizes)
+        return x, y
+
+    def gradients(self) -> tuple[Array, Array]:
+        """The gradient of `cost` in the points of `x` and of `y`, in the data's units.
+
+        With a positive `reg` it is the gradient of `objective`. No dense plan is formed.
+        """
+        x, y = self._coupling.gradients(self._clouds.raw, self._given[1].get("threads"))
+        return x, y
 
     def plan(self) -> Array:
         """The (len(x), len(y)) matrix of the mass that moves between each pair of points."""
@@ -129,6 +145,7 @@ def distance(
     dim: Dim = "auto",
     reg: float | None = None,
     *,
+    trim: float = 0.0,
     solver: Literal["auto", "rbcd", "rga"] | None = None,
     step: float | None = None,
     basis: ArrayLike | None = None,
@@ -154,6 +171,8 @@ def distance(
         reg: None gives a cost without blur: exact at the basis found or, for large clouds, a
             debiased estimate. 0 insists on the exact cost. A positive value, in the data's squared
             units, gives the cost of the entropic plan, as in the paper.
+        trim: The share of its mass that each cloud may leave out as junk. Transport chooses which,
+            and the rest is scaled to one.
         solver: "auto" (the default), or the paper's "rbcd" or "rga", which may take a `step`.
         basis: A (d, dim) basis to start from. `fix_basis=True` holds it.
         standardize: Gives each column a pooled variance of one.
@@ -165,7 +184,7 @@ def distance(
     """
     options = given(solver=solver, step=step, basis=basis, fix_basis=fix_basis, tol=tol)
     options |= given(standardize=standardize, whiten=whiten, max_iter=max_iter, n_init=n_init)
-    options |= given(seed=seed, threads=threads, reg=reg, kernel=kernel)
+    options |= given(seed=seed, threads=threads, reg=reg, trim=trim, kernel=kernel)
     return _distances(x, y, a, b, None, options | {"dim": dim_option(dim)})[0]
 
 

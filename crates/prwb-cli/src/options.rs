@@ -110,6 +110,9 @@ impl ScalingArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Solver")]
 pub struct SweepArgs {
+    /// Let each cloud leave out this share of its mass as junk, such as 0.02
+    #[arg(long, value_name = "SHARE", value_parser = finite, allow_negative_numbers = true)]
+    trim: Option<f64>,
     /// A basis to start from, such as an earlier basis.csv: a row for each column of the data
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     basis: Option<PathBuf>,
@@ -126,7 +129,7 @@ impl SweepArgs {
     pub fn apply(&self, options: Options, data: &mut DataSet) -> Result<Options> {
         data.paths.extend(self.basis.clone());
         let basis = self.basis.as_ref().map(|path| tables::read_basis(path, &data.columns));
-        let mut options = options.fix_basis(self.fix_basis);
+        let mut options = options.fix_basis(self.fix_basis).trim(self.trim.unwrap_or_default());
         (options.basis, options.kernel) =
             (basis.transpose()?, settle::<Options>([json!({ "kernel": self.kernel })])?.kernel);
         Ok(options)

@@ -8,6 +8,7 @@ use prwb_io::wording::{listed, shown};
 use prwb_io::{DataSet, OutputFolder, ReadOptions, Result, invalid};
 
 pub const BASIS_FILE: &str = "basis.csv";
+pub const LEFT_OUT_FILE: &str = "left_out.csv";
 /// The header of the first column of a basis, which names the data's columns.
 const COLUMN: &str = "column";
 
@@ -79,4 +80,22 @@ pub fn read_points(path: &Path, mass: Option<String>, data: &DataSet) -> Result<
     let (order, points) = (positions(path, &file.columns, &data.columns)?, measure.points());
     let points = Matrix::from_fn(points.rows(), order.len(), |i, j| points[(i, order[j])]);
     Ok(Measure::owned(points)?.with_mass(&measure.mass())?)
+}
+
+/// Each point that lost a hundredth of its mass or more to `--trim`, counted from 1.
+pub fn write_left_out(
+    files: &mut OutputFolder,
+    trimmed: Option<&prwb::Trimmed>,
+    names: &[String],
+) -> Result<()> {
+    let Some(trimmed) = trimmed else { return Ok(()) };
+    files.csv(LEFT_OUT_FILE, |table| {
+        table.texts(&["name", "point", "share"])?.end_row()?;
+        for (name, shares) in names.iter().zip(&trimmed.left_out) {
+            for (point, &share) in shares.iter().enumerate().filter(|point| *point.1 >= 0.01) {
+                table.text(name)?.numbers(&[point as f64 + 1.0, share])?.end_row()?;
+            }
+        }
+        Ok(())
+    })
 }

@@ -2,7 +2,7 @@
 //! takes it as attributes, with its arrays as NumPy's.
 
 use prwb::infer::{Comparison, Curves, Diagnostics, Reference, Score, ZScore};
-use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise};
+use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise, Trimmed};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -99,7 +99,7 @@ pub fn barycenter(result: &Barycenter) -> View {
         direction_costs: &result.direction_costs, support: &result.support, mass: &result.mass;
         cost: result.cost, objective: result.objective, reg: result.reg,
         converged: result.converged(), stop: result.stop, iterations: result.iterations(),
-        kernel: result.kernel,
+        kernel: result.kernel, trim: trim(result.trimmed.as_ref()),
     };
     let Some(each) = &result.per_measure else { return shared };
     let bases = each.distances.iter().filter_map(|one| one.projection.basis.clone());
@@ -108,6 +108,10 @@ pub fn barycenter(result: &Barycenter) -> View {
         distances: Vec::from_iter(each.distances.iter().map(Distance::distance));
         relaxed_objective: each.relaxed_objective, start_objective: each.start_objective,
     })
+}
+
+fn trim(trimmed: Option<&Trimmed>) -> f64 {
+    trimmed.map_or(0.0, |trimmed| trimmed.trim)
 }
 
 pub fn reference(saved: &Reference) -> View {
@@ -121,8 +125,7 @@ pub fn distance(result: &Distance) -> View {
     view! {
         basis: result.projection.basis();
         distance: result.distance(), cost: result.cost, kind: result.kind,
-        objective: result.objective, reg: result.reg, converged: result.converged,
-        iterations: result.iterations,
+        objective: result.objective, reg: result.reg, converged: result.converged, iterations: result.iterations, trim: trim(result.trimmed.as_ref()),
     }
 }
 
@@ -175,6 +178,7 @@ pub fn diagnostics(found: &Diagnostics) -> View {
         pca_angle: chance.and_then(|chance| chance.pca_angle),
         suggested_dim: chance.map(|chance| chance.suggested_dim),
         findings: chance.map(|chance| &chance.findings), dominant_points: found.shares.dominant,
+        suggested_trim: found.shares.suggested_trim,
     }
 }
 

@@ -1,6 +1,6 @@
 //! `prwb.barycenter`.
 
-use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use prwb::{Barycenter, Inputs, Options, Support};
 use prwb_io::summary;
 use prwb_io::view;
@@ -101,6 +101,10 @@ impl Solved {
         let columns = columns.unwrap_or_else(|| summary::default_columns(self.0.support.cols()));
         let summary = summary::barycenter(&self.0, &names, &sizes, &columns);
         reviewed(summary, review, self.0.cost, &names)
+    }
+
+    fn left_out<'py>(&self, py: Python<'py>) -> Option<Vec<Bound<'py, PyArray1<f64>>>> {
+        convert::left_out(py, self.0.trimmed.as_ref())
     }
 
     fn warning(&self) -> Option<String> {

@@ -73,6 +73,14 @@ pub fn array(py: Python<'_>, matrix: Matrix) -> PyResult<Bound<'_, PyArray2<f64>
     PyArray1::from_vec(py, matrix.into_data()).reshape(shape)
 }
 
+/// For each cloud, the share of each point that was left out.
+pub fn left_out<'py>(
+    py: Python<'py>,
+    trimmed: Option<&prwb::Trimmed>,
+) -> Option<Vec<Bound<'py, PyArray1<f64>>>> {
+    Some(trimmed?.left_out.iter().map(|shares| PyArray1::from_slice(py, shares)).collect())
+}
+
 /// A result's fields by name.
 pub fn fields(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);

@@ -49,6 +49,23 @@ impl Coupling {
         Ok(potentials.map(|potential| PyArray1::from_vec(py, potential)))
     }
 
+    fn left_out<'py>(&self, py: Python<'py>) -> Option<Vec<Bound<'py, PyArray1<f64>>>> {
+        convert::left_out(py, self.0.trimmed.as_ref())
+    }
+
+    fn gradients<'py>(
+        &self,
+        py: Python<'py>,
+        clouds: Vec<Cloud<'_>>,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<Bound<'py, PyArray2<f64>>>> {
+        let clouds = convert::measures(&clouds)?;
+        let found = interruptible(py, threads, |observer| {
+            self.0.gradients(&clouds[0], &clouds[1], observer)
+        })?;
+        found.into_iter().map(|gradient| array(py, gradient)).collect()
+    }
+
     fn transform<'py>(
         &self,
         py: Python<'py>,

@@ -9,6 +9,7 @@ mod convert;
 mod distance;
 mod infer;
 mod interrupt;
+mod loss;
 mod read;
 mod remote;
 mod report;
@@ -34,6 +35,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<barycenter::Solved>()?;
     module.add_function(wrap_pyfunction!(sweep::sweep, module)?)?;
     module.add_function(wrap_pyfunction!(compare::compare, module)?)?;
+    module.add_function(wrap_pyfunction!(loss::losses, module)?)?;
+    module.add_function(wrap_pyfunction!(loss::subspace_dim, module)?)?;
     distance::register(module)?;
     cluster::register(module)?;
     infer::register(module)?;

@@ -29,7 +29,8 @@ pub fn sweep<'py>(
         return Err(raise(prwb_io::invalid("a sweep needs matching shapes and a positive reg")));
     };
     let mass = &vec![1.0 / rows.rows() as f64; rows.rows()];
-    let request = Request { rows, mass, potential, row_moment: true, carry: Some(rows) };
+    let request =
+        Request { rows, mass, potential, row_moment: true, carry: Some(rows), trim: None };
     let kernel = Kernel::new(&columns, reg, Precision::Single)
         .with_accuracy(options.tol / 100.0)
         .with_method(options.kernel);

@@ -60,6 +60,7 @@ pub use data::measure::{Measure, Values};
 pub use data::measures::Measures;
 pub use data::projection::Projection;
 pub use data::scaling::Scaling;
+pub use data::trim::Trimmed;
 pub use distance::{
     Distance, Kind, Pairwise, distance_by_dim, distance_of, distances_between, pairwise_distances,
 };

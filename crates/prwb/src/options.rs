@@ -78,6 +78,9 @@ pub struct Options {
     /// η, in the data's squared units; zero for exact transport. `None` chooses one from the data,
     /// and takes its blur out of the result.
     pub reg: Option<f64>,
+    /// The share of its mass that each cloud may leave out. Transport chooses which, and the rest
+    /// is scaled to one.
+    pub trim: f64,
     /// The algorithm for entropic plans.
     pub solver: Solver,
     /// The step size of the paper's solvers. `None` adapts one.
@@ -111,6 +114,7 @@ impl Default for Options {
             dim: Dim::Auto,
 
             reg: None,
+            trim: 0.0,
             solver: Solver::Auto,
             step: None,
             basis: None,
@@ -145,6 +149,7 @@ pub(crate) use setters;
 setters!(Options {
     dim: Dim,
     reg: f64,
+    trim: f64,
     solver: Solver,
     step: f64,
     basis: Matrix,
@@ -181,6 +186,17 @@ impl Options {
                 "must be finite and not negative, but is {reg}"
             );
         }
+        ensure_option!(
+            (0.0..1.0).contains(&self.trim),
+            "trim",
+            "must be a share from 0 up to 1, such as 0.02, but is {}",
+            self.trim
+        );
+        ensure_option!(
+            self.trim == 0.0 || self.solver == Solver::Auto,
+            "trim",
+            "is for the solver auto; rbcd and rga move all the mass"
+        );
         if let Some(step) = self.step {
             ensure_option!(
                 step > 0.0 && step.is_finite(),

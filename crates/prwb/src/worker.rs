@@ -66,6 +66,9 @@ impl<'a> Server<'a> {
             self.part = Part::new(header.first, self.measures.iter().map(view).collect());
             self.scaling = header.scaling;
         }
-        with_threads(threads, || handle(job, &self.part, observer))
+        with_threads(threads, || match header.trim > 0.0 {
+            true => handle(job, &self.part.core(header.trim), observer),
+            false => handle(job, &self.part, observer),
+        })
     }
 }

@@ -23,8 +23,15 @@ const BASES_FILE: &str = "bases.csv";
 const COSTS_FILE: &str = "costs.csv";
 const HISTORY_FILE: &str = "history.csv";
 pub const FILES: [&str; 5] = [BARYCENTER_FILE, BASIS_FILE, BASES_FILE, COSTS_FILE, HISTORY_FILE];
-const CHECK_FILES: [&str; 6] =
-    [SCORES_FILE, SHARES_FILE, CHANCE_FILE, MODEL_FILE, ALIGNED_FILE, SAMPLE_FILE];
+const CHECK_FILES: [&str; 7] = [
+    tables::LEFT_OUT_FILE,
+    SCORES_FILE,
+    SHARES_FILE,
+    CHANCE_FILE,
+    MODEL_FILE,
+    ALIGNED_FILE,
+    SAMPLE_FILE,
+];
 
 /// clap would take a field that is spelt `Vec` for an option that repeats.
 type Dims = Vec<usize>;
@@ -203,6 +210,7 @@ fn write(files: &mut OutputFolder, result: &Barycenter, data: &DataSet) -> Resul
     if let Some(basis) = &result.projection.basis {
         tables::write_basis(files, basis, &data.columns)?;
     }
+    tables::write_left_out(files, result.trimmed.as_ref(), &data.names)?;
     if let Some((each, shared)) = result.per_measure.as_ref().zip(result.projection.basis()) {
         files.csv(BASES_FILE, |table| {
             table.texts(&["name", "column"])?.texts(&tables::direction_names(shared))?.end_row()?;

@@ -11,7 +11,7 @@ use crate::console;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs, SolverArgs, SweepArgs};
 use crate::review::{CHANCE_FILE, SHARES_FILE};
-use crate::tables::{self, BASIS_FILE};
+use crate::tables::{self, BASIS_FILE, LEFT_OUT_FILE};
 
 const DISTANCES_FILE: &str = "distances.csv";
 const PLAN_FILE: &str = "plan.csv";
@@ -101,7 +101,15 @@ impl Args {
     ) -> Result<Outcome> {
         let mut files = self.run.folder(
             &data.paths,
-            &[DISTANCES_FILE, BASIS_FILE, PLAN_FILE, DIMS_FILE, SHARES_FILE, CHANCE_FILE],
+            &[
+                DISTANCES_FILE,
+                BASIS_FILE,
+                PLAN_FILE,
+                DIMS_FILE,
+                LEFT_OUT_FILE,
+                SHARES_FILE,
+                CHANCE_FILE,
+            ],
         )?;
         let results = match dims {
             Some(dims) => prwb::distance_by_dim(x, y, dims, options, observer)?,
@@ -184,6 +192,7 @@ fn write_pair(files: &mut OutputFolder, result: &Distance, data: &DataSet) -> Re
     if let Some(basis) = &result.projection.basis {
         tables::write_basis(files, basis, &data.columns)?;
     }
+    tables::write_left_out(files, result.trimmed.as_ref(), &data.names)?;
     let Some(plan) = result.sparse_plan()? else { return Ok(()) };
     files.csv(PLAN_FILE, |table| {
         table.texts(&["from", "to", "mass"])?.end_row()?;

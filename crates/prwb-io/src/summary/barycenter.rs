@@ -38,6 +38,7 @@ pub fn barycenter(
     let entry =
         |&l: &usize| format!("{} ({})", shown(&names[l]), rounded(result.costs[l].max(0.0).sqrt()));
     summary.fact("farthest", order.iter().map(entry).collect::<Vec<_>>().join(", "));
+    summary.trimmed(result.trimmed.as_ref());
     summary.fact("support", counted(result.mass.len(), "atom"));
     let iterations = counted(result.iterations(), "iteration");
     let state = match result.stop {

@@ -37,6 +37,7 @@ pub fn distance(
     if let Some(basis) = &result.projection.basis {
         summary.directions(basis, columns);
     }
+    summary.trimmed(result.trimmed.as_ref());
     if !result.converged {
         summary.fact(
             "solver",

@@ -7,7 +7,7 @@ mod review;
 
 use std::fmt;
 
-use prwb::{Clustering, Matrix, Projection, Scaling};
+use prwb::{Clustering, Matrix, Projection, Scaling, Trimmed};
 use serde::Serialize;
 
 pub use barycenter::{barycenter, barycenter_warning};
@@ -40,6 +40,14 @@ impl Summary {
     pub fn fact(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Self {
         self.facts.push((name.into(), value.into()));
         self
+    }
+
+    /// Adds what was left out, if anything could be.
+    fn trimmed(&mut self, trimmed: Option<&Trimmed>) {
+        let Some(trimmed) = trimmed else { return };
+        let points = (0..trimmed.left_out.len()).map(|l| trimmed.points(l).len()).sum();
+        let (share, points) = (rounded(100.0 * trimmed.trim), counted(points, "point"));
+        self.fact("left out", format!("{share}% of each cloud, with over half of {points} in all"));
     }
 
     /// Adds a fact for each of the first directions of `basis`, which has a row per column.

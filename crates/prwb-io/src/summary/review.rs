@@ -49,6 +49,14 @@ impl Summary {
                 Vec::from_iter(entries).join(", ")
             ));
         }
+        if let Some(trim) = review.shares.suggested_trim {
+            let points = if dominant.is_empty() {
+                "A small share of the points dominates the cost. If they"
+            } else {
+                "If those points"
+            };
+            self.notes.push(format!("{points} are junk, set trim to {trim} to leave them out."));
+        }
     }
 
     fn chance(&mut self, chance: &NullLevel, cost: f64) {

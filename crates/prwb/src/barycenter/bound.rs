@@ -4,9 +4,10 @@ use super::result::Barycenter;
 use crate::error::{ensure, ensure_fits};
 use crate::exec::{ordered_sum, with_threads};
 use crate::numeric::axpy;
+use crate::transport::entropic::trim::left_out_negentropy;
 use crate::transport::plan;
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Observer, Result};
+use crate::{Cloud, Matrix, Measure, Observer, Result, Trimmed};
 
 /// The most plan entries that the upper bound holds at once, per thread.
 const BLOCK_ENTRIES: usize = 1 << 18;
@@ -26,9 +27,12 @@ impl Barycenter {
         ensure!(self.per_measure.is_none(), "upper_bound is for a shared subspace");
         let term = |l: usize| {
             let (mut displacement, entropy) =
-                self.rounded(&self.plans[l], &measures[l], observer)?;
+                self.rounded(&self.plans[l], &self.kept(l, &measures[l])?, observer)?;
+            let left = self.trimmed.as_ref().map_or(0.0, |Trimmed { trim, left_out }| {
+                left_out_negentropy(&measures[l].mass(), &left_out[l], *trim)
+            });
             displacement.scale(self.weights[l]);
-            Ok((displacement, self.weights[l] * entropy))
+            Ok((displacement, self.weights[l] * (entropy + left)))
         };
         let add = |sum: &mut (Matrix, f64), term: (Matrix, f64)| {
             sum.0.add_scaled(1.0, &term.0);

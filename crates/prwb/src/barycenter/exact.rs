@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::result::Barycenter;
-use crate::data::stand_ins;
+use crate::data::{stand_ins, trim};
 use crate::numeric::{dot, manifold, random, squared_distance};
 use crate::subspace::entropic::solve_entropic;
 use crate::subspace::task::{Support, Task};
@@ -11,7 +11,7 @@ use crate::transport::entropic::{Record, State, Stop};
 use crate::transport::exact::Workspace;
 use crate::transport::plan;
 use crate::transport::plan::{Entry, Plan, add_barycentric};
-use crate::{Matrix, Measure, Method, Options, Progress, Projection, Result};
+use crate::{Matrix, Measure, Method, Options, Progress, Projection, Result, Trimmed};
 
 /// Up to this many cost entries in all, each plan is kept to start the next from.
 const WARM_ENTRIES: usize = 1 << 25;
@@ -49,6 +49,7 @@ pub(super) fn of_equal_measures(task: &Task<'_>) -> Result<Option<Barycenter>> {
     let basis = task.bases(Some(1))?.swap_remove(0);
     let mut result =
         assemble(task, first.points(), mass.to_vec(), basis, vec![(0.0, plan); rest.len() + 1]);
+    result.trimmed = Trimmed::new(task.trim[0], vec![vec![0.0; first.len()]; rest.len() + 1]);
     result.direction_costs = vec![0.0; task.dim().unwrap_or(0)];
     Ok(Some(result))
 }
@@ -92,7 +93,12 @@ pub(super) fn solve_exactly(task: &Task<'_>) -> Result<Barycenter> {
             let cost = if warm {
                 workspace.solve_again(&clouds[l], &atoms, observer)?
             } else {
-                workspace.solve(&clouds[l], &measures[l].mass(), &atoms, &mass, observer)?
+                workspace.solve_trimmed(
+                    (&clouds[l], &measures[l].mass()),
+                    (&atoms, &mass),
+                    task.trim,
+                    observer,
+                )?
             };
             let plan = workspace.plan().collect();
             *kept = keep.then_some(workspace);
@@ -141,7 +147,14 @@ pub(super) fn solve_exactly(task: &Task<'_>) -> Result<Barycenter> {
         points.shift_rows(1.0, center);
     }
     let displacement = basis.as_ref().map(|_| displacement(&clouds, &atoms, &plans, weights));
-    let mut result = Barycenter { stop, history, ..assemble(task, points, mass, basis, plans) };
+    let trim = options.trim;
+    let left_out = |(measure, (_, plan)): (&Measure<'_>, &(f64, Vec<Entry>))| {
+        trim::left_out(&measure.mass(), &plan::marginals(plan, [measure.len(), count])[0], trim)
+    };
+    let trimmed = (trim > 0.0)
+        .then(|| Trimmed { trim, left_out: measures.iter().zip(&plans).map(left_out).collect() });
+    let mut result =
+        Barycenter { stop, history, trimmed, ..assemble(task, points, mass, basis, plans) };
     result.orient(&displacement.unwrap_or_default(), options.fix_basis);
     Ok(result)
 }
@@ -199,6 +212,7 @@ fn assemble(
         history: Vec::new(),
         kernel: Method::Dense,
         weights: task.group.weights.to_vec(),
+        trimmed: None,
         per_measure: None,
         plans: plans.into_iter().map(Plan::of_entries).collect(),
         origin: task.group.spread.center.clone(),

@@ -20,8 +20,7 @@ pub fn barycenter_of(
 ) -> Result<Barycenter> {
     with_threads(options.threads, || {
         let weights = check(measures, inputs, options)?;
-        let scaling =
-            Scaling::fit(measures, &weights, options.standardize, options.whiten, observer)?;
+        let scaling = Scaling::for_options(measures, &weights, options, observer)?;
         let support = match &inputs.support {
             Support::Start(points) => Support::Start(points.scaled(scaling.as_ref())),
             Support::Fixed(points) => Support::Fixed(points.scaled(scaling.as_ref())),

@@ -18,7 +18,7 @@ use crate::numeric::{Limits, Probe, axpy, dot, manifold, maximize_nonsmooth, ran
 use crate::subspace::prepared::Prepared;
 use crate::subspace::task::Support;
 use crate::transport::entropic::{Record, Stop};
-use crate::{Dim, Matrix, Measure, Measures, Observer, Options, Progress, Result};
+use crate::{Dim, Matrix, Measure, Measures, Observer, Options, Progress, Result, Trimmed};
 
 /// After this many steps the descent forgets the curvature, which kinks will have exaggerated.
 const STEPS_PER_ROUND: usize = 60;
@@ -70,7 +70,10 @@ pub(super) fn solve_per_measure(
     let relaxed = solve_shared(measures, inputs, options, observer)?;
     let fixed = if let Support::Fixed(points) = &inputs.support { Some(points) } else { None };
     let whole = Descent {
-        clouds: local.iter().map(|measure| Prepared::new(measure.view())).collect(),
+        clouds: local
+            .iter()
+            .map(|measure| Prepared::trimmed(measure.view(), options.trim))
+            .collect(),
         weights: &relaxed.weights,
         options: each,
         free_atoms: fixed.is_none(),
@@ -87,7 +90,13 @@ pub(super) fn solve_per_measure(
         whole.descend(start.clone(), &mut rivals)?
     } else {
         let thinned = stand_ins(measures, MAX_POINTS, &mut random::rng(options.seed, 0), observer)?;
-        let smaller = Descent { clouds: thinned.into_iter().map(Prepared::new).collect(), ..whole };
+        let smaller = Descent {
+            clouds: thinned
+                .into_iter()
+                .map(|measure| Prepared::trimmed(measure, options.trim))
+                .collect(),
+            ..whole
+        };
         let first = smaller.search(&support, &relaxed.mass, &mut rivals, f64::MAX)?;
         smaller.descend(first, &mut rivals)?
     };
@@ -103,6 +112,8 @@ pub(super) fn solve_per_measure(
     let costs: Vec<f64> = best.distances.iter().map(|distance| distance.cost).collect();
     let converged = settled && best.distances.iter().all(|distance| distance.converged);
     let distances = best.distances.clone();
+    let left_out =
+        distances.iter().filter_map(|one| Some(one.trimmed.as_ref()?.left_out[0].clone()));
     Ok(Barycenter {
         support: best.support.clone(),
         mass: best.mass.clone(),
@@ -114,6 +125,7 @@ pub(super) fn solve_per_measure(
         reg: options.reg.unwrap_or(0.0),
         stop: if converged { Stop::Converged } else { Stop::IterationLimit },
         history,
+        trimmed: Trimmed::new(options.trim, left_out.collect()),
         per_measure: Some(PerMeasure {
             distances,
             relaxed_objective,

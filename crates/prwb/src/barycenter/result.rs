@@ -7,7 +7,7 @@ use crate::error::ensure;
 use crate::numeric::manifold;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Method, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Method, Projection, Result, Trimmed};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.
@@ -40,6 +40,8 @@ pub struct Barycenter {
     pub kernel: Method,
     /// ω, scaled to sum to one.
     pub weights: Vec<f64>,
+    /// What a positive `trim` left out of each measure.
+    pub trimmed: Option<Trimmed>,
     /// For a basis per measure. The basis above is then that of the relaxed problem, and `costs`
     /// are the squares of these distances.
     pub per_measure: Option<PerMeasure>,
@@ -64,6 +66,16 @@ impl Barycenter {
         self.projection.transform(points, self.support.cols())
     }
 
+    /// `measure`, which was measure `l` of the problem, with the masses that it kept.
+    pub fn kept<'m>(&self, l: usize, measure: &'m Measure<'_>) -> Result<Measure<'m>> {
+        Trimmed::kept(self.trimmed.as_ref(), l, measure)
+    }
+
+    /// [`Self::kept`] for all the measures of the problem.
+    pub fn all_kept<'m>(&self, measures: &'m [Measure<'_>]) -> Result<Vec<Measure<'m>>> {
+        measures.iter().enumerate().map(|(l, measure)| self.kept(l, measure)).collect()
+    }
+
     /// The plan of `measure`, which was measure `l` of the problem: a row per point and a column
     /// per atom.
     pub fn plan(&self, l: usize, measure: &Measure<'_>) -> Result<Matrix> {
@@ -71,11 +83,11 @@ impl Barycenter {
         if let Some(each) = &self.per_measure {
             return each.distances[l].plan();
         }
-        let (rows, atoms) = self.ends(measure)?;
+        let (rows, atoms) = self.ends(&self.kept(l, measure)?)?;
         self.plans[l].dense(&rows, &atoms)
     }
 
-    /// The points that one of `plans` is between.
+    /// The points that one of `plans` is between, for a measure with its kept masses.
     pub(super) fn ends(&self, measure: &Measure<'_>) -> Result<(Cloud, Matrix)> {
         ensure!(
             measure.dim() == self.support.cols(),

@@ -264,6 +264,7 @@ mod tests {
             spread,
             options,
             within: &Within::new(&groups),
+            trim: [0.0; 2],
             centered: true,
             free_support: true,
             fix_basis: true,

@@ -11,7 +11,7 @@ use crate::subspace::entropic::solve_entropic;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
-use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
+use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(
@@ -41,13 +41,14 @@ pub(crate) fn solve_shared(
     if let Some(mass) = mass.as_ref().filter(|mass| mass.contains(&0.0)) {
         return without_massless(measures, inputs, mass, options, observer);
     }
-    let spread = Spread::of(measures, &weights, observer)?;
+    let spread = Spread::of(&measures.core(options.trim), &weights, observer)?;
     let group = Group { measures, weights: &weights, spread: &spread };
     let task = Task {
         group,
         support: &inputs.support,
         count,
         mass: mass.as_deref(),
+        trim: [options.trim, 0.0],
         support_loop: support_schedule,
         options,
         observer,
@@ -58,7 +59,7 @@ pub(crate) fn solve_shared(
     if options.reg == Some(0.0) {
         return solve_exactly(&task);
     }
-    let Solution { state, mut at, stop, history, origin } = solve_entropic(&task)?;
+    let Solution { state, mut at, stop, history, origin, left_out } = solve_entropic(&task)?;
     let State { support, basis, potentials, reg, .. } = state;
     let total: f64 = at.mass.iter().sum();
     at.mass.iter_mut().for_each(|mass| *mass /= total);
@@ -74,6 +75,7 @@ pub(crate) fn solve_shared(
         objective: at.objective,
         kernel: if at.on_grid { Method::Grid } else { Method::Dense },
         weights: weights.clone(),
+        trimmed: Trimmed::new(options.trim, left_out),
         per_measure: None,
         plans: potentials
             .iter_rows()
@@ -119,6 +121,9 @@ fn without_weightless(
         let mut alone =
             solve_shared(&Measures::new(&all[l..=l])?, &inputs, &options, &Quiet(observer))?;
         result.costs.insert(l, alone.cost);
+        if let Some((all, own)) = result.trimmed.as_mut().zip(alone.trimmed.as_mut()) {
+            all.left_out.insert(l, own.left_out.remove(0));
+        }
         if let Plan::Entropic { potential, reg } = &mut alone.plans[0] {
             // The same plan, for atoms that are measured from the result's origin.
             let [own, shared] = [&alone.origin, &result.origin]

@@ -70,6 +70,10 @@ impl<'a> Part<'a> {
         made
     }
 
+    pub(crate) fn core(&self, trim: f64) -> Part<'_> {
+        Part::new(self.first, self.measures.par_iter().map(|m| m.core(trim)).collect())
+    }
+
     fn scaled(&self, scaling: Option<&Scaling>) -> Part<'_> {
         Part::new(self.first, self.measures.iter().map(|m| m.scaled(scaling)).collect())
     }
@@ -87,11 +91,13 @@ pub(crate) struct Header {
     pub job: String,
     pub first: usize,
     pub scaling: Option<Scaling>,
+    /// The job is for the cores at this `trim`.
+    pub trim: f64,
 }
 
 enum Place<'a> {
     Local(Part<'a>),
-    Remote { link: &'a dyn Remote, parts: Vec<Range<usize>>, scaling: Option<Scaling> },
+    Remote { link: &'a dyn Remote, parts: Vec<Range<usize>>, scaling: Option<Scaling>, trim: f64 },
 }
 
 /// One or more measures of one dimension, here or on workers.
@@ -122,7 +128,7 @@ impl<'a> Measures<'a> {
             *end += part.len();
             Some(*end - part.len()..*end)
         });
-        let place = Place::Remote { link, parts: parts.collect(), scaling: None };
+        let place = Place::Remote { link, parts: parts.collect(), scaling: None, trim: 0.0 };
         Self::checked(place, &shapes.concat())
     }
 
@@ -170,8 +176,22 @@ impl<'a> Measures<'a> {
     pub fn scaled(&self, scaling: Option<&Scaling>) -> Measures<'_> {
         let place = match &self.place {
             Place::Local(part) => Place::Local(part.scaled(scaling)),
-            Place::Remote { link, parts, .. } => {
-                Place::Remote { link: *link, parts: parts.clone(), scaling: scaling.cloned() }
+            Place::Remote { link, parts, .. } => Place::Remote {
+                link: *link,
+                parts: parts.clone(),
+                scaling: scaling.cloned(),
+                trim: 0.0,
+            },
+        };
+        Measures { place, sizes: self.sizes.clone(), dim: self.dim }
+    }
+
+    /// The [`Measure::core`] of each.
+    pub(crate) fn core(&self, trim: f64) -> Measures<'_> {
+        let place = match &self.place {
+            Place::Local(part) => Place::Local(part.core(trim)),
+            Place::Remote { link, parts, scaling, .. } => {
+                Place::Remote { link: *link, parts: parts.clone(), scaling: scaling.clone(), trim }
             }
         };
         Measures { place, sizes: self.sizes.clone(), dim: self.dim }
@@ -180,13 +200,13 @@ impl<'a> Measures<'a> {
     /// Runs `job` on every part, and returns the outputs in order.
     pub fn run<J: Job>(&self, job: &J, observer: &dyn Observer) -> Result<Vec<J::Output>> {
         observer.check()?;
-        let (link, parts, scaling) = match &self.place {
+        let (link, parts, scaling, trim) = match &self.place {
             Place::Local(part) => return Ok(vec![job.run(part, observer)?]),
-            Place::Remote { link, parts, scaling } => (link, parts, scaling),
+            Place::Remote { link, parts, scaling, trim } => (link, parts, scaling, *trim),
         };
         let requests = parts.iter().map(|range| {
             let header =
-                Header { job: J::NAME.into(), first: range.start, scaling: scaling.clone() };
+                Header { job: J::NAME.into(), first: range.start, scaling: scaling.clone(), trim };
             postcard::to_stdvec(&(header, job.restricted(range.clone()).as_ref().unwrap_or(job)))
         });
         let replies = link.exchange(requests.collect::<postcard::Result<_>>()?, observer)?;

@@ -8,7 +8,9 @@ mod products;
 pub mod projection;
 pub mod reduce;
 pub mod scaling;
+mod scaling_gradient;
 pub mod subsample;
+pub mod trim;
 
 pub(crate) use cloud::as_measures;
 pub(crate) use measure::{normalized, positive};

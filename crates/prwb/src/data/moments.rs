@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::measures::{Job, Part};
 use crate::error::ensure_fits;
 use crate::exec::ordered_sum;
-use crate::{Matrix, Measure, Measures, Observer, Result, Scaling, thresholds};
+use crate::{Matrix, Measure, Measures, Observer, Options, Result, Scaling, thresholds};
 
 /// Within-cloud variances are raised to this share of the pooled variance before whitening, so
 /// that a direction in which only the means differ is not stretched without bound.
-const WHITENING_FLOOR: f64 = 1e-6;
+pub(super) const WHITENING_FLOOR: f64 = 1e-6;
 
 /// The first moments of the measures, and the variance of each column.
 #[derive(Clone, Debug)]
@@ -226,6 +226,32 @@ impl Scaling {
             None
         };
         Ok(Some(Self { center: spread.center.into(), scale: scale.into(), whitening }))
+    }
+
+    /// The map that `options` ask for. Junk must not set the scale, so with `trim` it is fitted to
+    /// the cores, which are found in standardised units.
+    pub(crate) fn for_options(
+        measures: &Measures<'_>,
+        weights: &[f64],
+        &Options { standardize, whiten, trim, .. }: &Options,
+        observer: &dyn Observer,
+    ) -> Result<Option<Self>> {
+        if trim == 0.0 {
+            return Self::fit(measures, weights, standardize, whiten, observer);
+        }
+        let Some(rough) = Self::fit(measures, weights, standardize || whiten, false, observer)?
+        else {
+            return Ok(None);
+        };
+        let scaled = measures.scaled(Some(&rough));
+        let fine = Self::fit(&scaled.core(trim), weights, true, whiten, observer)?;
+        Ok(fine.map(|fine| Self {
+            center: (0..measures.dim())
+                .map(|a| rough.center[a] + rough.scale[a] * fine.center[a])
+                .collect(),
+            scale: rough.scale.iter().zip(&*fine.scale).map(|(a, b)| a * b).collect(),
+            ..fine
+        }))
     }
 }
 

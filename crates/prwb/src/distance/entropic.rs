@@ -7,6 +7,7 @@ use crate::subspace::entropic::solve_entropic;
 use crate::subspace::prepared::Prepared;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::sinkhorn::self_transport;
+use crate::transport::entropic::trim::left_out_negentropy;
 use crate::transport::entropic::{Solution, given_support};
 use crate::transport::kernel::{Kernel, Precision};
 use crate::transport::plan::Plan;
@@ -29,21 +30,28 @@ pub(super) fn entropic_estimate(
     let columns =
         if all { x.measure.view() } else { Cloud::of_rows(&x.measure, &kept).into_measure()? };
     let mass = normalized("mass", &columns.mass(), kept.len())?;
-    let spread = &Spread::of(measures, &[1.0], observer)?;
+    let spread = &Spread::of(&measures.core(y.trim), &[1.0], observer)?;
     let task = Task {
         group: Group { measures, weights: &[1.0], spread },
         support: &Support::Fixed(columns),
         count: Some(kept.len()),
         mass: Some(&mass),
+        trim: [y.trim, x.trim],
         support_loop: given_support,
         options,
         observer,
     };
-    let Solution { state, at, stop, history, .. } = solve_entropic(&task)?;
+    let Solution { state, at, stop, history, left_out, .. } = solve_entropic(&task)?;
     let mut plan = Plan::Entropic { potential: state.potentials.into_data(), reg: state.reg };
     if !all {
         plan.spread_columns(&kept, x.measure.len());
     }
+    let left_out = (x.trim + y.trim > 0.0).then(|| {
+        let [mut of_x, mut of_y] = [x, y].map(|cloud| vec![0.0; cloud.measure.len()]);
+        of_y.iter_mut().zip(&left_out[0]).for_each(|(to, &share)| *to = share);
+        kept.iter().zip(left_out[1..].iter().flatten()).for_each(|(&i, &share)| of_x[i] = share);
+        [of_x, of_y]
+    });
     let oriented = |basis| {
         if options.fix_basis { basis } else { manifold::canonical(&basis, &at.displacement).0 }
     };
@@ -51,6 +59,7 @@ pub(super) fn entropic_estimate(
         kind: Kind::Entropic,
         objective: at.objective,
         plan: Some(plan),
+        left_out,
         converged: stop.is_converged(),
         iterations: history.len(),
         warm: false,
@@ -60,6 +69,7 @@ pub(super) fn entropic_estimate(
 
 /// Replaces an entropic cost by the Sinkhorn divergence: the objective, less half that of each
 /// cloud against itself. The cost between the means is exact, and the rest is never negative.
+/// Trimmed clouds have the divergence between what they kept.
 pub(super) fn debiased(
     [x, y]: [&Prepared<'_>; 2],
     found: Estimate,
@@ -67,9 +77,15 @@ pub(super) fn debiased(
     observer: &dyn Observer,
 ) -> Result<Estimate> {
     let (basis, reg) = (found.basis.as_ref(), found.reg());
+    let mut objective = found.objective;
+    for (cloud, left_out) in [x, y].into_iter().zip(found.left_out.iter().flatten()) {
+        objective -= reg * left_out_negentropy(&cloud.measure.mass(), left_out, cloud.trim);
+    }
+    let kept = Prepared::kept([x, y], found.left_out.as_ref())?;
+    let [x, y] = kept.as_ref().map_or([x, y], <[_; 2]>::each_ref);
     let own =
         |cloud: &Prepared<'_>| self_transport(&cloud.projected(basis), reg, options, observer);
-    let divergence = found.objective - (own(x)?.0 + own(y)?.0) / 2.0;
+    let divergence = objective - (own(x)?.0 + own(y)?.0) / 2.0;
     // The solver cannot resolve less than this.
     let resolved = if divergence > options.tol * reg { divergence } else { 0.0 };
     let gap = x.projected_gap(y, basis);

@@ -26,6 +26,8 @@ pub(crate) struct Estimate {
     pub basis: Option<Matrix>,
     /// The entropic plan, from the second cloud to the first. An exact one stays in the workspace.
     pub plan: Option<Plan>,
+    /// The share of each point that an entropic plan leaves out, if either cloud is trimmed.
+    pub left_out: Option<[Vec<f64>; 2]>,
     /// Whether the workspace holds a plan between these clouds, to start from.
     pub warm: bool,
     pub converged: bool,
@@ -41,6 +43,7 @@ impl Estimate {
             objective,
             basis,
             plan: None,
+            left_out: None,
             warm: true,
             converged: true,
             iterations: 0,

@@ -55,7 +55,11 @@ fn in_turn(
         let scaling =
             fit_scaling(&Measures::from_vec(vec![x.view(), y.view()])?, options, observer)?;
         let (x, y) = (x.scaled(scaling.as_ref()), y.scaled(scaling.as_ref()));
-        let (x, y) = both(x.len() * d, || Prepared::new(x), || Prepared::new(y));
+        let (x, y) = both(
+            x.len() * d,
+            || Prepared::trimmed(x, options.trim),
+            || Prepared::trimmed(y, options.trim),
+        );
         let mut found = Vec::<Distance>::new();
         for options in &each {
             let known = found.last().and_then(|last| last.projection.basis());
@@ -103,5 +107,5 @@ pub(super) fn fit_scaling(
     options: &Options,
     observer: &dyn Observer,
 ) -> Result<Option<Scaling>> {
-    Scaling::fit(measures, &equal(measures.len()), options.standardize, options.whiten, observer)
+    Scaling::for_options(measures, &equal(measures.len()), options, observer)
 }

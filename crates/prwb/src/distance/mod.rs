@@ -6,6 +6,7 @@
 mod entropic;
 mod estimate;
 mod fit;
+mod gradients;
 pub(crate) mod pairwise;
 mod result;
 mod route;

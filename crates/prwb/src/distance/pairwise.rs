@@ -49,7 +49,7 @@ pub fn pairwise_distances(
         let measures = &measures.scaled(fit_scaling(measures, options, observer)?.as_ref());
         let mut all = match measures.local() {
             Some(local) => {
-                let clouds = prepare(local.iter().map(Measure::view).collect());
+                let clouds = prepare(local.iter().map(Measure::view).collect(), options.trim);
                 compare(&clouds, &clouds, |row| row + 1, &each, observer)?
             }
             None => by_blocks(measures, &each, observer)?,
@@ -75,14 +75,15 @@ pub fn distances_between(
     ensure_fits("a distance matrix", rows.len(), columns.len())?;
     with_threads(options.threads, || {
         let scaling = fit_scaling(&all, options, observer)?;
-        let rows = prepare(rows.iter().map(|m| m.scaled(scaling.as_ref())).collect());
-        let columns = prepare(columns.iter().map(|m| m.scaled(scaling.as_ref())).collect());
+        let rows = prepare(rows.iter().map(|m| m.scaled(scaling.as_ref())).collect(), options.trim);
+        let columns =
+            prepare(columns.iter().map(|m| m.scaled(scaling.as_ref())).collect(), options.trim);
         compare(&rows, &columns, |_| 0, &each, observer)
     })
 }
 
-fn prepare(measures: Vec<Measure<'_>>) -> Vec<Prepared<'_>> {
-    measures.into_par_iter().map(Prepared::new).collect()
+fn prepare(measures: Vec<Measure<'_>>, trim: f64) -> Vec<Prepared<'_>> {
+    measures.into_par_iter().map(|measure| Prepared::trimmed(measure, trim)).collect()
 }
 
 /// Compares each row with the columns from `first(row)` on, and leaves the other entries zero.
@@ -194,8 +195,8 @@ impl Job for Against {
 
     fn run(&self, part: &Part<'_>, observer: &dyn Observer) -> Result<Pairwise> {
         let block = self.block.iter().map(Cloud::measure);
-        let rows = prepare(block.collect::<Result<_>>()?);
-        let columns = prepare(part.measures.iter().map(Measure::view).collect());
+        let rows = prepare(block.collect::<Result<_>>()?, self.options.trim);
+        let columns = prepare(part.measures.iter().map(Measure::view).collect(), self.options.trim);
         let first = |row: usize| (self.first + row + 1).saturating_sub(part.first);
         compare(&rows, &columns, first, &self.options, observer)
     }

@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::entropic::entropic_potentials;
 use super::estimate::{Estimate, Kind};
 use super::route::Route;
+use crate::data::trim;
 use crate::error::ensure_fits;
 use crate::exec::with_threads;
 use crate::numeric::{axpy, manifold};
 use crate::subspace::pair::uncentering;
+use crate::subspace::prepared::Prepared;
 use crate::transport::exact::Workspace;
-use crate::transport::plan::{Entry, Plan, dense};
-use crate::{Cloud, Dim, Matrix, Measure, Observer, Projection, Result, Silent};
+use crate::transport::plan::{Entry, Plan, dense, marginals};
+use crate::{Cloud, Dim, Matrix, Measure, Observer, Projection, Result, Silent, Trimmed};
 
 /// A distance, with its subspace and plan. After scaling, all of it is in the scaled units.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +31,8 @@ pub struct Distance {
     pub reg: f64,
     /// The scaling, and a basis with the direction of greatest cost first.
     pub projection: Projection,
+    /// What a positive `trim` left out of each cloud.
+    pub trimmed: Option<Trimmed>,
     /// Whether the search for the basis and the plan met its tolerance.
     pub converged: bool,
     /// The iterations of that search.
@@ -38,9 +42,9 @@ pub struct Distance {
     /// The number of coordinates of their points.
     pub data_dim: usize,
     // The rest has the clouds in the order in which they were solved, which is `swapped` or not.
-    swapped: bool,
+    pub(super) swapped: bool,
     /// Each cloud about its mean, in the subspace. An exact plan in the whole space needs none.
-    ends: Option<[Cloud; 2]>,
+    pub(super) ends: Option<[Cloud; 2]>,
     /// The first mean less the second, in the subspace.
     gap: Vec<f64>,
     /// An entropic plan runs from the second cloud to the first. One on a line waits until wanted.
@@ -50,8 +54,17 @@ pub struct Distance {
 impl Distance {
     pub(super) fn new(mut route: Route<'_>, estimate: Estimate, swapped: bool) -> Result<Self> {
         let (x, y, options, reg) = (route.x, route.y, route.options, estimate.reg());
-        let Estimate { cost, kind, objective, mut basis, mut plan, warm, converged, iterations } =
-            estimate;
+        let Estimate {
+            cost,
+            kind,
+            objective,
+            mut basis,
+            mut plan,
+            left_out,
+            warm,
+            converged,
+            iterations,
+        } = estimate;
         if options.dim != Dim::Full && basis.is_none() {
             basis = Some(options.basis.clone().unwrap_or_else(|| Matrix::identity(route.dim())));
         }
@@ -65,14 +78,24 @@ impl Distance {
             }
             plan = Some(pair.plan(basis.as_ref()));
         }
-        let needs_ends = basis.is_some() || !matches!(plan, Some(Plan::Sparse { .. }));
         let sizes = [x, y].map(|cloud| cloud.measure.len());
+        let entries = plan.as_ref().and_then(Plan::entries).filter(|_| x.trim + y.trim > 0.0);
+        let left_out = left_out.or(entries.map(|entries| {
+            let [rows, columns] = marginals(entries, sizes);
+            [(x, rows), (y, columns)]
+                .map(|(cloud, kept)| trim::left_out(&cloud.measure.mass(), &kept, cloud.trim))
+        }));
+        let (trim, kept) = (x.trim.max(y.trim), Prepared::kept([x, y], left_out.as_ref())?);
+        let [x, y] = kept.as_ref().map_or([x, y], <[_; 2]>::each_ref);
+        let needs_ends = basis.is_some() || !matches!(plan, Some(Plan::Sparse { .. }));
         Ok(Self {
             sizes: in_order(sizes, swapped),
             data_dim: x.mean.len(),
             ends: needs_ends.then(|| [x, y].map(|cloud| cloud.projected(basis.as_ref()))),
             gap: x.projected_gap(y, basis.as_ref()),
             projection: Projection::new(None, basis),
+            trimmed: left_out
+                .and_then(|shares| Trimmed::new(trim, in_order(shares, swapped).into())),
             cost,
             kind,
             objective,
@@ -87,6 +110,11 @@ impl Distance {
     /// The root of `cost`.
     pub fn distance(&self) -> f64 {
         self.cost.sqrt()
+    }
+
+    /// `measure`, which was the first cloud (`l` = 0) or the second, with the masses that it kept.
+    pub fn kept<'m>(&self, l: usize, measure: &'m Measure<'_>) -> Result<Measure<'m>> {
+        Trimmed::kept(self.trimmed.as_ref(), l, measure)
     }
 
     /// The coordinates of points in the subspace: scaled if the problem was, times the basis.

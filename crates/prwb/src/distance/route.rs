@@ -37,9 +37,14 @@ impl Route<'_> {
         if let Dim::Exactly(dim) = self.options.dim { dim } else { self.x.mean.len() }
     }
 
+    fn is_trimmed(&self) -> bool {
+        self.x.trim + self.y.trim > 0.0
+    }
+
     /// Equal masses on a line need only their sorted values.
     pub fn is_on_a_line(&self) -> bool {
         self.x.mean.len() <= thresholds::SORTED_LINE_DIM
+            && !self.is_trimmed()
             && self.x.measure.is_uniform()
             && self.y.measure.is_uniform()
     }
@@ -56,11 +61,12 @@ impl Route<'_> {
         }
         let (sizes, points) =
             ([self.x.measure.len(), self.y.measure.len()], self.x.len + self.y.len);
-        if options.reg.is_some() && dim > 1 {
+        let sorted = dim == 1 && !self.is_trimmed();
+        if options.reg.is_some() && !sorted {
             ensure_within_limit(sizes[0], sizes[1])?;
         }
         let small = points <= thresholds::EXACT_POINTS && sizes[0] + sizes[1] <= MAX_POINTS;
-        let exact = small || dim == 1 || options.reg.is_some();
+        let exact = small || sorted || options.reg.is_some();
         if dim == d || options.fix_basis {
             let basis = options.basis.clone().filter(|_| dim < d);
             return self.at_basis(basis, exact);
@@ -124,7 +130,9 @@ impl Route<'_> {
     /// their difference does at least that well.
     fn at_least_the_means(&mut self, found: Estimate, exact: bool) -> Result<Estimate> {
         let gap = self.x.gap_to(self.y);
-        let Some(basis) = found.basis.as_ref().filter(|_| found.cost < dot(&gap, &gap)) else {
+        let Some(basis) =
+            found.basis.as_ref().filter(|_| found.cost < dot(&gap, &gap) && !self.is_trimmed())
+        else {
             return Ok(found);
         };
         let basis =
@@ -209,7 +217,9 @@ impl Route<'_> {
         });
         let span =
             Matrix::stack(d, [&x.points, &y.points]).transpose().beside(&extra).orthonormalized();
-        let [x, y] = [x, y].map(|cloud| cloud.onto(Some(&span)).into_measure().map(Prepared::new));
+        let [x, y] = [(x, self.x.trim), (y, self.y.trim)].map(|(cloud, trim)| {
+            cloud.onto(Some(&span)).into_measure().map(|measure| Prepared::trimmed(measure, trim))
+        });
         let (options, observer) = (self.options, self.observer);
         let mut search = Route { x: &x?, y: &y?, options, workspace: self.workspace, observer };
         let found = search.ascend(known.map(|known| span.t_times(known)).as_ref())?;
@@ -222,7 +232,9 @@ impl Route<'_> {
 
     /// The barycenter's starts, which come from the means and covariances.
     fn moment_starts(&self, count: Option<usize>) -> Result<Vec<Matrix>> {
-        let measures = Measures::from_vec(vec![self.x.measure.view(), self.y.measure.view()])?;
+        let measures = Measures::from_vec(
+            [self.x, self.y].map(|cloud| cloud.measure.core(cloud.trim)).into(),
+        )?;
         let spread = Spread::of(&measures, &[0.5; 2], self.observer)?;
         let group = Group { measures: &measures, weights: &[0.5; 2], spread: &spread };
         let mut rng = random::rng(self.options.seed, 0);

@@ -30,6 +30,7 @@ impl Diagnostics {
     ) -> Result<Self> {
         let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
         let chance = chance(&study, &result.projection, observer)?;
+        let measures = &result.all_kept(measures)?;
         let scores = chance.is_ok().then(|| reference.score_own(measures, observer)).transpose()?;
         Ok(Self { chance, shares: Shares::of_barycenter(result, measures, observer)?, scores })
     }
@@ -43,6 +44,7 @@ impl Diagnostics {
     ) -> Result<Self> {
         let study = NullModel { measures, problem: Posed::Distance, options };
         let chance = chance(&study, &result.projection, observer)?;
+        let measures = &[result.kept(0, &measures[0])?, result.kept(1, &measures[1])?];
         Ok(Self { chance, shares: Shares::of_distance(result, measures, observer)?, scores: None })
     }
 

@@ -138,7 +138,10 @@ impl NullModel<'_> {
         self.run(|| {
             observer.report(Progress::counting("shuffling", 0, None));
             let observer = &Quiet(observer);
-            let (few, many) = (self.sample(self.solver_budget())?, self.sample(self.budget())?);
+            let (few, many) = (
+                self.sample(self.solver_budget(), 0.0)?,
+                self.sample(self.budget(), self.options.trim)?,
+            );
             let subspace = if let Posed::Barycenter(inputs) = self.problem {
                 inputs.subspace
             } else {
@@ -179,7 +182,8 @@ impl NullModel<'_> {
             Dim::Exactly(dim).resolve(self.measures[0].dim())?;
         }
         self.run(|| {
-            let (all, rng) = (self.sample(self.solver_budget())?, &mut rng(self.options.seed, 1));
+            let (all, rng) =
+                (self.sample(self.solver_budget(), 0.0)?, &mut rng(self.options.seed, 1));
             let [fitting, held_out] = all.halves(rng)?;
             let (clouds, mixed) = (all.clouds(), all.shuffled(rng));
             let (half, rest, mixed_rest) =
@@ -204,7 +208,7 @@ impl NullModel<'_> {
             let rows: Vec<[f64; 4]> = dims.par_iter().map(at).collect::<Result<_>>()?;
             let [costs, null_costs, held_out_costs, held_out_null_costs] =
                 [0, 1, 2, 3].map(|curve| rows.iter().map(|row| row[curve]).collect());
-            let many = self.sample(self.budget())?;
+            let many = self.sample(self.budget(), self.options.trim)?;
             Ok(Curves {
                 dims: dims.to_vec(),
                 costs,
@@ -249,12 +253,13 @@ impl NullModel<'_> {
         if let Posed::Distance = self.problem { POINTS.0 } else { self.budget() }
     }
 
-    fn sample(&self, budget: usize) -> Result<Draws> {
+    /// Draws from the cores at `trim`. A solver trims for itself, but a check of directions cannot.
+    fn sample(&self, budget: usize, trim: f64) -> Result<Draws> {
         let (weights, rng) = (self.weights(), &mut rng(self.options.seed, 0));
         let points: usize = self.measures.iter().map(Measure::len).sum();
         let most = (budget * self.measures.len() / points).max(FEWEST_CLOUDS);
         let kept = some_of(positive(&weights), most, rng);
-        let views: Vec<Measure<'_>> = kept.iter().map(|&l| self.measures[l].view()).collect();
+        let views: Vec<Measure<'_>> = kept.iter().map(|&l| self.measures[l].core(trim)).collect();
         let weights: Vec<f64> = kept.iter().map(|&l| weights[l]).collect();
         let weights = normalized("weights", &weights, kept.len())?;
         // The clouds that are kept may be larger than the mean, which is no reason to thin them.

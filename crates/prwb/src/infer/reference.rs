@@ -57,6 +57,7 @@ impl Reference {
             measures.len() == count && measures.iter().all(|measure| measure.dim() == d),
             "a reference needs the {count} clouds that the barycenter was computed from"
         );
+        let measures = &result.all_kept(measures)?;
         let budget = (COORDINATES / d).clamp(POINTS.0, POINTS.1);
         let kept = some_of(positive(&result.weights), budget / POINTS_PER_CLOUD, &mut rng(0, 0));
         let views: Vec<Measure<'_>> = kept.iter().map(|&l| measures[l].view()).collect();

@@ -9,7 +9,7 @@ use crate::barycenter::Barycenter;
 use crate::distance::Distance;
 use crate::exec::with_threads;
 use crate::numeric::dot;
-use crate::{Cloud, Measure, Observer, Result};
+use crate::{Cloud, Measure, Observer, Result, Trimmed};
 
 /// A point stands out if it carries this share of the cost, and this many times its share of mass.
 const HEAVY: (f64, f64) = (0.02, 20.0);
@@ -31,6 +31,8 @@ pub struct Shares {
     pub each: Vec<Vec<f64>>,
     /// The heaviest first. It is empty unless a few points dominate.
     pub dominant: Vec<PointShare>,
+    /// A `trim` that would leave out the points that dominate, be they few or many.
+    pub suggested_trim: Option<f64>,
 }
 
 impl Shares {
@@ -71,7 +73,9 @@ impl Shares {
             with_threads(None, || measures.par_iter().zip(&result.weights).map(costs).collect());
         let mut each = each?;
         normalize(&mut each);
-        Ok(Self { dominant: dominant(&each, measures, &result.weights), each })
+        let suggested_trim =
+            suggested_trim(&each, measures, &result.weights, result.trimmed.as_ref());
+        Ok(Self { dominant: dominant(&each, measures, &result.weights), suggested_trim, each })
     }
 
     /// The shares of each of the two clouds sum to one.
@@ -96,7 +100,8 @@ impl Shares {
         let (mut each, mut blamed): (Vec<_>, Vec<_>) = [x?, y?].into_iter().unzip();
         each.chunks_mut(1).for_each(normalize);
         normalize(&mut blamed);
-        Ok(Self { each, dominant: dominant(&blamed, measures, &[1.0; 2]) })
+        let suggested_trim = suggested_trim(&blamed, measures, &[1.0; 2], result.trimmed.as_ref());
+        Ok(Self { each, dominant: dominant(&blamed, measures, &[1.0; 2]), suggested_trim })
     }
 }
 
@@ -116,4 +121,27 @@ fn dominant(shares: &[Vec<f64>], measures: &[Measure<'_>], weights: &[f64]) -> V
     }
     heavy.sort_by(|a, b| b.share.total_cmp(&a.share));
     if heavy.iter().map(|point| point.share).sum::<f64>() < DOMINANT { Vec::new() } else { heavy }
+}
+
+/// A round share that is half as much again as the costly points hold in any cloud, since the
+/// subspace hides some of their kind. It adds to what was `trimmed` already.
+fn suggested_trim(
+    shares: &[Vec<f64>],
+    measures: &[Measure<'_>],
+    weights: &[f64],
+    trimmed: Option<&Trimmed>,
+) -> Option<f64> {
+    let (mut cost, mut most) = (0.0, 0.0);
+    for ((shares, measure), weight) in shares.iter().zip(measures).zip(weights) {
+        let mut held = 0.0;
+        for (share, mass) in shares.iter().zip(&*measure.mass()) {
+            if *share > HEAVY.1 * weight * mass {
+                (cost, held) = (cost + share, held + mass);
+            }
+        }
+        most = f64::max(most, held);
+    }
+    let least = 1.5 * most + trimmed.map_or(0.0, |trimmed| trimmed.trim);
+    let round = (1..=6).rev().flat_map(|digits| [1.0, 2.0, 5.0].map(|x| x / 10f64.powi(digits)));
+    round.into_iter().find(|&share| share >= least).filter(|_| cost >= DOMINANT)
 }

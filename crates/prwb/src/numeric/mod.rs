@@ -17,4 +17,4 @@ pub(crate) use nonsmooth::{Limits, Maximum, Probe, maximize_nonsmooth};
 pub(crate) use random::{Rng, rng, weighted_index};
 pub(crate) use simd::{exp_in_place, ln_in_place, with_simd};
 pub(crate) use svd::{centered, compressed, leading_span, principal};
-pub(crate) use vector::{axpy, dot, median, squared_distance};
+pub(crate) use vector::{axpy, dot, median, quantile, squared_distance};

@@ -21,8 +21,12 @@ const COARSE_TOL: f64 = 1e-2;
 
 /// Solves a task. The support of the solution is the task's own if that is fixed.
 pub(crate) fn solve_entropic<'a>(task: &Task<'a>) -> Result<Solution<'a>> {
+    solve_level(task, true)
+}
+
+fn solve_level<'a>(task: &Task<'a>, is_final: bool) -> Result<Solution<'a>> {
     let task = &Task { count: Some(task.atom_count()?), ..*task };
-    solve_from(task, coarse_start(task)?)
+    solve_from(task, coarse_start(task)?, is_final)
 }
 
 /// Solves a subsample, and then merged points. `None` if the clouds are too small to gain by that.
@@ -34,7 +38,7 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
     let tol = if in_plane { COARSE_TOL } else { SUBSAMPLE_TOL };
     let Some(first) = Level::new(task, size, tol, draw)? else { return Ok(None) };
     let drawn = first.task(task);
-    let found = solve_entropic(&drawn)?;
+    let found = solve_level(&drawn, false)?;
 
     let along = (found.state.basis.as_ref(), found.state.reg);
     let merge = &mut |all: &Measures<'_>| binned(all, along, size, task.observer);
@@ -42,12 +46,16 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
         return WarmStart::new(task, &drawn, &found, None).map(Some);
     };
     let merged = second.task(task);
-    let found = solve_from(&merged, Some(WarmStart::new(&merged, &drawn, &found, None)?))?;
+    let found = solve_from(&merged, Some(WarmStart::new(&merged, &drawn, &found, None)?), false)?;
     let settled = found.history.last().map(|last| last.support_change);
     WarmStart::new(task, &merged, &found, settled).map(Some)
 }
 
-fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Solution<'a>> {
+fn solve_from<'a>(
+    task: &Task<'a>,
+    warm: Option<WarmStart<'a>>,
+    is_final: bool,
+) -> Result<Solution<'a>> {
     let Task { group: Group { measures, weights, spread }, options, observer, .. } = *task;
     let free_support = task.fixed_support().is_none();
     task.with_groups(|groups| {
@@ -57,7 +65,9 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
             spread,
             within: &Within::new(groups),
             // With a given step on a fixed support, the paper's solvers run exactly as published.
-            centered: options.step.is_none() || free_support || task.mass.is_some(),
+            centered: (options.step.is_none() || free_support || task.mass.is_some())
+                && task.trim[1] == 0.0,
+            trim: task.trim,
             free_support,
             fix_basis: options.fix_basis || task.dim() == Some(measures.dim()),
             debias: options.reg.is_none(),
@@ -74,13 +84,14 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
                 ascent
             }
         };
-        let Solution { state, at, stop, history, origin } = ascent.finish()?;
+        let Solution { state, at, stop, history, origin, left_out } = ascent.finish(is_final)?;
         Ok(Solution {
             state: task.adopt(&state.support, state.basis, state.potentials, state.reg)?,
             at,
             stop,
             history,
             origin,
+            left_out,
         })
     })
 }

@@ -2,8 +2,9 @@
 
 use super::task::{Support, Task};
 use crate::data::{Group, Spread};
+use crate::transport::entropic::trim::DummyRow;
 use crate::transport::entropic::{Solution, State};
-use crate::transport::kernel::{Kernel, Precision};
+use crate::transport::kernel::{Kernel, Precision, Trim};
 use crate::{Cloud, Matrix, Measure, Measures, Options, Result, Solver, thresholds};
 
 /// A level has this share of the points of the largest cloud, and must have at most the second.
@@ -38,7 +39,7 @@ impl Level {
     ) -> Result<Option<Self>> {
         let Some(fewer) = reduce(task.group.measures)? else { return Ok(None) };
         let measures = Measures::from_vec(fewer)?;
-        let spread = Spread::of(&measures, task.group.weights, task.observer)?;
+        let spread = Spread::of(&measures.core(task.trim[0]), task.group.weights, task.observer)?;
         let mut target = None;
         if let Some((points, mass)) = task.fixed_support().zip(task.mass)
             && points.len() > size
@@ -96,18 +97,39 @@ impl<'a> WarmStart<'a> {
 /// Potentials on all of a given target, from those on the `coarse` task's stand-in for it.
 fn extended_potentials(task: &Task<'_>, coarse: &Task<'_>, known: &State<'_>) -> Result<Matrix> {
     let basis = known.basis.as_ref();
+    let [trim, own_trim] = task.trim;
     let [few, all] = [coarse, task].map(|task| {
         let (points, mass) = task.fixed_support().zip(task.mass).expect("the target is given");
-        Cloud { points: points.project(&points.mean_with(mass), basis), mass: mass.to_vec() }
+        let origin = if own_trim > 0.0 {
+            coarse.group.spread.center.clone()
+        } else {
+            points.mean_with(mass)
+        };
+        (Cloud { points: points.project(&origin, basis), mass: mass.to_vec() }, origin)
     });
-    let answer = |rows: &Cloud, columns: &Cloud, potential: &[f64]| {
-        let kernel = Kernel::new(&columns.points, known.reg, Precision::Double).with_accuracy(1e-3);
-        kernel.c_transform(rows, potential, task.observer)
+    let ((few, origin), (all, _)) = (few, all);
+    let kernel = |columns: &Cloud| {
+        Kernel::new(&columns.points, known.reg, Precision::Double).with_accuracy(1e-3)
     };
     let mut potentials = Vec::new();
     for (l, measure) in coarse.group.measures.local().unwrap_or_default().iter().enumerate() {
-        let cloud = Cloud::projected(measure, coarse.group.spread.means.row(l), basis);
-        potentials.extend(answer(&all, &cloud, &answer(&cloud, &few, known.potentials.row(l))?)?);
+        let (mean, potential) = (coarse.group.spread.means.row(l), known.potentials.row(l));
+        let mut cloud = Cloud::projected(measure, mean, basis);
+        let logs = kernel(&few).row_log_sums(&cloud.points, potential, task.observer)?;
+        if trim > 0.0 {
+            let gap =
+                Matrix::from_fn(1, mean.len(), |_, a| 2.0 * (mean[a] - origin[a]) / known.reg);
+            let row_costs = &cloud.points.times_t(&gap.onto(basis)).into_data();
+            cloud.mass = Trim { share: trim, row_costs }.keep(&cloud.mass, &logs).mass;
+        }
+        let rows: Vec<f64> =
+            cloud.mass.iter().zip(logs).map(|(p, log)| p.max(1e-300).ln() - log).collect();
+        let mut logs = kernel(&cloud).row_log_sums(&all.points, &rows, task.observer)?;
+        if own_trim > 0.0 {
+            let dummy = DummyRow::new(potential, own_trim).potential;
+            logs.iter_mut().for_each(|x| *x = x.max(dummy) + (-(*x - dummy).abs()).exp().ln_1p());
+        }
+        potentials.extend(all.mass.iter().zip(logs).map(|(q, log)| q.max(1e-300).ln() - log));
     }
     Matrix::new(known.potentials.rows(), all.len(), potentials)
 }

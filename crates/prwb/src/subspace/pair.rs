@@ -1,6 +1,7 @@
 //! Exact transport between two clouds in any subspace, and the search for the best subspace.
 //!
-//! The clouds are centred, and the cost between their means is added in closed form.
+//! The clouds are centred, and the cost between their means is added in closed form. Trimming moves
+//! the means, so a trimmed pair is solved with its gap put back.
 
 use super::prepared::{Centered, Prepared};
 use crate::exec::both;
@@ -24,6 +25,7 @@ pub(crate) struct Pair<'a> {
     y: &'a Centered,
     /// The first mean less the second.
     gap: Vec<f64>,
+    trim: [f64; 2],
     /// Holds the plan that was found last.
     workspace: &'a mut Workspace,
     observer: &'a dyn Observer,
@@ -36,14 +38,29 @@ impl<'a> Pair<'a> {
         workspace: &'a mut Workspace,
         observer: &'a dyn Observer,
     ) -> Self {
-        let gap = x.gap_to(y);
+        let (gap, trim) = (x.gap_to(y), [x.trim, y.trim]);
         let (x, y) = both(x.len * gap.len(), || x.centered(), || y.centered());
-        Self { x, y, gap, workspace, observer }
+        Self { x, y, gap, trim, workspace, observer }
+    }
+
+    fn is_trimmed(&self) -> bool {
+        self.trim != [0.0; 2]
+    }
+
+    /// The least cost between the two clouds at these places.
+    fn solve(&mut self, from: &Matrix, to: &Matrix) -> Result<f64> {
+        let (a, b) = (&self.x.cloud.mass, &self.y.cloud.mass);
+        self.workspace.solve_trimmed((from, a), (to, b), self.trim, self.observer)
     }
 
     /// The cost with no projection.
     pub fn full_cost(&mut self) -> Result<f64> {
         let (x, y) = (self.x, self.y);
+        if self.is_trimmed() {
+            let mut from = x.cloud.points.clone();
+            from.shift_rows(1.0, &self.gap);
+            return self.solve(&from, &y.cloud.points);
+        }
         let solve = if x.runs_with(y) { Workspace::solve_in_order } else { Workspace::solve };
         let within = solve(
             self.workspace,
@@ -58,18 +75,15 @@ impl<'a> Pair<'a> {
 
     /// The cost in a subspace, and its gradient. `warm` starts from this pair's last plan.
     pub fn probe(&mut self, basis: Matrix, warm: bool) -> Result<Probe<Matrix>> {
-        let (from, to) = (self.x.cloud.points.times(&basis), self.y.cloud.points.times(&basis));
+        let (mut from, to) = (self.x.cloud.points.times(&basis), self.y.cloud.points.times(&basis));
+        let mut gap = basis.weighted_sum(&self.gap);
+        if self.is_trimmed() {
+            from.shift_rows(1.0, &std::mem::take(&mut gap));
+        }
         let within = match warm {
             true => self.workspace.solve_again(&from, &to, self.observer)?,
-            false => self.workspace.solve(
-                &from,
-                &self.x.cloud.mass,
-                &to,
-                &self.y.cloud.mass,
-                self.observer,
-            )?,
+            false => self.solve(&from, &to)?,
         };
-        let gap = basis.weighted_sum(&self.gap);
         let value = within + dot(&gap, &gap);
         let mut product = self.displacement_times(&from, &to, &gap);
         let displacement = basis.t_times(&product);
@@ -92,6 +106,8 @@ impl<'a> Pair<'a> {
     /// V·U for the last plan, given the points and the gap between the means projected on U.
     fn displacement_times(&self, from: &Matrix, to: &Matrix, gap: &[f64]) -> Matrix {
         let [pushes, pulls] = gradients(self.workspace.plan(), from, to);
+        let kept_gap = self.is_trimmed().then(|| pushes.weighted_sum(&vec![1.0; pushes.rows()]));
+        let gap = kept_gap.as_deref().unwrap_or(gap);
         let mut product = self.x.cloud.points.t_times(&pushes);
         product.add_scaled(1.0, &self.y.cloud.points.t_times(&pulls));
         product.iter_rows_mut().zip(&self.gap).for_each(|(row, &entry)| axpy(row, entry, gap));
@@ -104,6 +120,9 @@ impl<'a> Pair<'a> {
         if let Some(basis) = basis {
             let inside = basis.weighted_sum(&self.gap);
             gap = basis.iter_rows().map(|row| dot(row, &inside)).collect();
+        }
+        if self.is_trimmed() {
+            gap.fill(0.0);
         }
         let restore = |side: &Centered, potentials: &[f64], sign: f64| {
             let mut restored = vec![0.0; potentials.len()];

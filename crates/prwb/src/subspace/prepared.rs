@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use crate::numeric::dot;
 use crate::transport::exact::line;
-use crate::{Cloud, Matrix, Measure};
+use crate::{Cloud, Matrix, Measure, Result};
 
 /// A cloud lies along a line if that holds this share of its variance.
 const ELONGATED: f64 = 0.8;
@@ -16,6 +16,9 @@ pub(crate) struct Prepared<'a> {
     pub measure: Measure<'a>,
     /// The number of points that have mass.
     pub len: usize,
+    /// The share of its mass that it may leave out.
+    pub trim: f64,
+    /// The mean of its core.
     pub mean: Vec<f64>,
     centered: OnceLock<Centered>,
     sorted: OnceLock<Vec<f64>>,
@@ -33,14 +36,28 @@ pub(crate) struct Centered {
 
 impl<'a> Prepared<'a> {
     pub fn new(measure: Measure<'a>) -> Self {
+        Self::trimmed(measure, 0.0)
+    }
+
+    pub fn trimmed(measure: Measure<'a>, trim: f64) -> Self {
         let len = measure.size();
         Self {
             len,
-            mean: measure.mean(),
+            trim,
+            mean: measure.core(trim).mean(),
             measure,
             centered: OnceLock::new(),
             sorted: OnceLock::new(),
         }
+    }
+
+    /// The plain pair that has the masses which a trimmed one kept, if it was trimmed.
+    pub fn kept(
+        [x, y]: [&'a Prepared<'_>; 2],
+        left_out: Option<&[Vec<f64>; 2]>,
+    ) -> Result<Option<[Self; 2]>> {
+        let Some([of_x, of_y]) = left_out else { return Ok(None) };
+        Ok(Some([x.measure.without(of_x)?, y.measure.without(of_y)?].map(Self::new)))
     }
 
     pub fn centered(&self) -> &Centered {

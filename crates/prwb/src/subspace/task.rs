@@ -33,6 +33,8 @@ pub(crate) struct Task<'a> {
     /// The number of atoms, if the caller decided it.
     pub count: Option<usize>,
     pub mass: Option<&'a [f64]>,
+    /// As in [`crate::transport::entropic::Problem`]. The `group` has the spread of the cores.
+    pub trim: [f64; 2],
     pub support_loop: MakeLoop,
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
@@ -77,14 +79,16 @@ impl<'a> Task<'a> {
         Ok(State { support, mass: self.mass.map(Into::into), basis, potentials, reg })
     }
 
-    /// Calls `work` with the clouds, and with the support too if it is a given measure.
+    /// Calls `work` with the cores of the clouds, and of the support too if it is a given measure.
     pub fn with_groups<T>(&self, work: impl FnOnce(&[Group<'_>]) -> Result<T>) -> Result<T> {
+        let cores = Group { measures: &self.group.measures.core(self.trim[0]), ..self.group };
         let (Some(points), Some(mass)) = (self.fixed_support(), self.mass) else {
-            return work(&[self.group]);
+            return work(&[cores]);
         };
-        let measures = &Measures::from_vec(vec![points.view().with_mass(mass)?])?;
+        let support = points.view().with_mass(mass)?;
+        let measures = &Measures::from_vec(vec![support.core(self.trim[1])])?;
         let spread = &Spread::of(measures, &[1.0], self.observer)?;
-        work(&[self.group, Group { measures, weights: &[1.0], spread }])
+        work(&[cores, Group { measures, weights: &[1.0], spread }])
     }
 
     /// The bases to start from.
@@ -142,8 +146,9 @@ impl<'a> Task<'a> {
             return Ok((points.view(), None));
         }
         let rng = &mut random::rng(self.options.seed, 1 + start as u64);
-        let Cloud { points, mass } =
-            defaults::first_atoms(self.group, basis, count, rng, self.observer)?;
+        let Cloud { points, mass } = self.with_groups(|cores| {
+            defaults::first_atoms(cores[0], basis, count, rng, self.observer)
+        })?;
         Ok((Measure::owned(points)?, Some(mass)))
     }
 }

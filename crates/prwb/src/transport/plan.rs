@@ -100,6 +100,16 @@ impl Plan {
     }
 }
 
+/// The row sums and the column sums of an exact plan.
+pub fn marginals(entries: &[Entry], [rows, columns]: [usize; 2]) -> [Vec<f64>; 2] {
+    let [mut of_rows, mut of_columns] = [vec![0.0; rows], vec![0.0; columns]];
+    for &(i, j, mass) in entries {
+        of_rows[i] += mass;
+        of_columns[j] += mass;
+    }
+    [of_rows, of_columns]
+}
+
 /// An exact plan with its zeros.
 pub fn dense(entries: &[Entry], rows: usize, columns: usize) -> Matrix {
     let mut plan = Matrix::zeros(rows, columns);

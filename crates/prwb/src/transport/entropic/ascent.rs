@@ -44,6 +44,8 @@ pub(crate) struct Solution<'a> {
     pub history: Vec<Record>,
     /// The potentials are for each measure less its mean, against the support less this point.
     pub origin: Vec<f64>,
+    /// Empty unless something is trimmed. See [`SemiDual::settle_trim`].
+    pub left_out: Vec<Vec<f64>>,
 }
 
 impl<'a> Ascent<'a> {
@@ -177,8 +179,9 @@ impl<'a> Ascent<'a> {
         Ok(at)
     }
 
-    /// Advances to the problem's own tolerance, and lifts a free support.
-    pub fn finish(mut self) -> Result<Solution<'a>> {
+    /// Advances to the problem's own tolerance, and lifts a free support. Unless it `is_final`, the
+    /// potentials of a trimmed problem are left as another solve can start from them.
+    pub fn finish(mut self, is_final: bool) -> Result<Solution<'a>> {
         let problem = self.dual.problem;
         let (stop, last) = self.advance(problem.options.tol)?;
         let at = self.complete(last)?;
@@ -186,9 +189,11 @@ impl<'a> Ascent<'a> {
             self.dual.lift()?;
         }
         self.record_final_residuals(&at)?;
+        let trimmed = problem.trim != [0.0; 2];
+        let left_out = if trimmed && is_final { self.dual.settle_trim(&at)? } else { Vec::new() };
         let origin = self.dual.origin().to_vec();
         let mut state = self.dual.into_state();
-        if !problem.centered {
+        if !problem.centered && !trimmed {
             let mut offsets = problem.spread.means.clone();
             offsets.shift_rows(-1.0, &origin);
             let atoms = state.support.project(&origin, state.basis.as_ref());
@@ -196,7 +201,7 @@ impl<'a> Ascent<'a> {
                 .potentials
                 .add_scaled(2.0 / state.reg, &offsets.onto(state.basis.as_ref()).times_t(&atoms));
         }
-        Ok(Solution { state, at, stop, history: self.history.records, origin })
+        Ok(Solution { state, at, stop, history: self.history.records, origin, left_out })
     }
 
     /// The last iteration may have been a failed trial, or have held a basis that was free to move.

@@ -1,7 +1,8 @@
 //! What is known at one state: the objective, its gradient and the residuals.
 
 use super::pass::Want;
-use super::problem::State;
+use super::problem::{Problem, State};
+use super::trim::DummyRow;
 use crate::Matrix;
 use crate::numeric::optimizer::Evaluated;
 use crate::numeric::{dot, with_simd};
@@ -21,10 +22,12 @@ pub(crate) struct Evaluation {
     /// The gradient of `value`: in the potentials, and then in the basis if it is free.
     pub gradient: Vec<f32>,
     pub objective: f64,
-    /// q.
+    /// q, scaled up if it is trimmed.
     pub mass: Vec<f64>,
-    /// A row per measure.
+    /// A row per measure, with what any dummy row sends.
     pub column_mass: Matrix,
+    /// For a trimmed support, the share of each column sum that real rows send.
+    pub kept_shares: Vec<f64>,
     pub marginal_error: f64,
     /// The same error with atoms weighted by their squared norm. A far atom can have too little
     /// mass to show in `marginal_error`, and still carry most of the cost.
@@ -64,18 +67,25 @@ impl Evaluated for Evaluation {
 }
 
 impl Evaluation {
-    /// What follows from the column sums alone.
+    /// What follows from the column sums alone. Of `value`, that is the term of any dummy row.
     pub(super) fn of_marginals(
-        column_mass: Matrix,
-        weights: &[f64],
+        mut column_mass: Matrix,
+        &Problem { weights, trim: [_, trim], .. }: &Problem<'_>,
         state: &State<'_>,
         atoms: &Matrix,
     ) -> Self {
         let count = column_mass.cols();
-        let mass = state
+        let mut mass = state
             .mass
             .as_deref()
             .map_or_else(|| column_mass.weighted_sum(weights), <[f64]>::to_vec);
+        let (mut squares, mut kept_shares, mut value) = (atoms.squared_norms(), Vec::new(), 0.0);
+        if trim > 0.0 {
+            let dummy = DummyRow::new(state.potentials.row(0), trim);
+            (kept_shares, value) = (dummy.add_to(column_mass.row_mut(0)), dummy.value);
+            mass.iter_mut().for_each(|q| *q /= 1.0 - trim);
+            squares.iter_mut().zip(&kept_shares).for_each(|(square, share)| *square *= share);
+        }
         let mut errors = vec![0.0; count];
         let basis_entries = state.basis.as_ref().map_or(0, |basis| basis.data().len());
         let mut gradient = Vec::with_capacity(column_mass.data().len() + basis_entries);
@@ -98,11 +108,12 @@ impl Evaluation {
             },
         );
 
-        let squares = atoms.squared_norms();
         let inertia = dot(&squares, &mass);
         let far_error = dot(&errors, &squares) / (inertia + state.reg) / FAR_SLACK;
         Self {
             marginal_error: errors.iter().sum(),
+            value,
+            kept_shares,
             far_error,
             inertia,
             mass,

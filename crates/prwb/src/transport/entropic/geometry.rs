@@ -1,7 +1,8 @@
 //! The coordinates that passes work in, and how the atoms follow the basis.
 
 use super::problem::{Problem, State};
-use crate::numeric::{dot, manifold};
+use crate::data::equal;
+use crate::numeric::{dot, manifold, quantile};
 use crate::{Matrix, Measure, Method, Result};
 
 /// This share of η is added to the clouds' covariance, so that it can be inverted.
@@ -38,7 +39,9 @@ impl ProjectedGeometry {
     pub fn new(problem: &Problem<'_>, state: &State<'_>) -> Result<Self> {
         let spread = problem.spread;
         let origin = match &state.mass {
-            Some(mass) if !problem.free_support => state.support.mean_with(mass),
+            Some(mass) if !problem.free_support && problem.trim[1] == 0.0 => {
+                state.support.mean_with(mass)
+            }
             _ => spread.center.clone(),
         };
         let origins = if problem.centered {
@@ -57,9 +60,10 @@ impl ProjectedGeometry {
         let on_support = |measure: &Measure<'_>| measure.has_points_of(&state.support);
         Ok(Self {
             histograms: !problem.free_support
+                && problem.trim == [0.0; 2]
                 && problem.options.kernel == Method::Auto
                 && problem.measures.local().is_some_and(|all| all.iter().all(on_support)),
-            magnitude: within + atoms.norm().powi(2) / atoms.rows() as f64,
+            magnitude: within + mean_square(&atoms, problem.trim[1]),
             scatter: scatter(problem, state)?,
             lift_residual: None,
             origin,
@@ -120,6 +124,17 @@ impl ProjectedGeometry {
         points.shift_rows(1.0, &self.origin);
         points
     }
+}
+
+/// The mean squared norm of the atoms, in which the farthest that may be left out count no more
+/// than the next.
+fn mean_square(atoms: &Matrix, trim: f64) -> f64 {
+    if trim == 0.0 {
+        return atoms.norm().powi(2) / atoms.rows() as f64;
+    }
+    let (squares, equal) = (atoms.squared_norms(), equal(atoms.rows()));
+    let most = quantile(&squares, &equal, (1.0 - trim) * (1.0 - 1e-9));
+    squares.iter().map(|square| square.min(most)).sum::<f64>() / atoms.rows() as f64
 }
 
 fn scatter(problem: &Problem<'_>, state: &State<'_>) -> Result<Option<Matrix>> {

@@ -93,6 +93,7 @@ impl Job for Pass<'_> {
                     let stored = store.then_some(&mut cache);
                     let sums = prepared.kernel.sweep_cached(&request, stored, observer)?;
                     if reads_cost {
+                        request.mass = sums.kept.as_ref().map_or(request.mass, |kept| &kept.mass);
                         summary.costs.extend(prepared.kernel.stored_cost(&request, &cache));
                     }
                     self.sum_up(measure, l, &rows, sums, &mut summary, observer)?;
@@ -114,6 +115,7 @@ impl Job for Pass<'_> {
         Some(Pass {
             basis: self.basis.clone(),
             atoms: self.atoms.clone(),
+            origin: self.origin.clone(),
             first: range.start,
             weights: self.weights[range].to_vec().into(),
             origins: Cow::Owned(self.origins.select_rows(&indices)),

@@ -26,6 +26,7 @@ mod sums;
 pub(crate) mod support;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trim;
 
 pub(crate) use ascent::{Ascent, Solution};
 pub(crate) use evaluation::Evaluation;

@@ -134,7 +134,7 @@ impl<'a> SemiDual<'a> {
         let Some(basis) = self.state.basis.clone().filter(|u| u.cols() < u.rows()) else {
             return Ok(());
         };
-        let (sums, weights) = (self.pass(Want::Lift, false, None)?, self.problem.weights);
+        let (sums, weights) = (self.pass(Want::Lift, false, None, false)?, self.problem.weights);
         let mass = Matrix::new(weights.len(), self.atoms().rows(), sums.column_mass)?
             .weighted_sum(weights);
         let mut points = sums.total.unwrap_or_default();
@@ -175,7 +175,7 @@ impl<'a> SemiDual<'a> {
             self.lift()?;
             self.keep_lift();
         }
-        let sums = self.pass(want, basis_is_free, rescale)?;
+        let sums = self.pass(want, basis_is_free, rescale, false)?;
         let (weights, state, atoms) = (self.problem.weights, &self.state, self.atoms());
         let column_mass = Matrix::new(weights.len(), atoms.rows(), sums.column_mass)?;
         let mut at = Evaluation {
@@ -183,15 +183,21 @@ impl<'a> SemiDual<'a> {
             basis_is_free,
             barycentric_residuals: sums.barycentric_residuals,
             on_grid: sums.on_grid,
-            ..Evaluation::of_marginals(column_mass, weights, state, atoms)
+            ..Evaluation::of_marginals(column_mass, self.problem, state, atoms)
         };
+        // An atom that is left out has no points to keep as it moves.
+        for residuals in at.barycentric_residuals.chunks_mut(atoms.rows()) {
+            residuals.iter_mut().zip(&at.kept_shares).for_each(|(x, &share)| *x *= share as f32);
+        }
+        let kept_means =
+            Matrix::new(sums.kept_means.len() / atoms.cols(), atoms.cols(), sums.kept_means)?;
 
         let mut offsets = match &state.basis {
             Some(basis) => Cow::Owned(self.geometry.offsets.times(basis)),
             None => Cow::Borrowed(&self.geometry.offsets),
         };
         let between: f64 = offsets.iter_rows().zip(weights).map(|(x, w)| w * dot(x, x)).sum();
-        let rows = dot(&sums.values, weights);
+        let rows = dot(&sums.values, weights) + at.value;
         let columns = dot(&at.mass, &state.potentials.weighted_sum(weights));
         at.objective = state.reg * (rows + columns) + between;
         // Constant terms are left out, since they would only cost precision.
@@ -199,9 +205,15 @@ impl<'a> SemiDual<'a> {
 
         if want >= Want::Costs {
             let center = atoms.weighted_sum(&at.mass);
+            let mut within = sums.costs;
+            for ((cost, mean), x) in
+                within.iter_mut().zip(kept_means.iter_rows()).zip(offsets.iter_rows())
+            {
+                *cost += 2.0 * dot(x, mean);
+            }
             let cost =
                 |(within, x): (&f64, &[f64])| (within + dot(x, x) - 2.0 * dot(x, &center)).max(0.0);
-            at.costs = sums.costs.iter().zip(offsets.iter_rows()).map(cost).collect();
+            at.costs = within.iter().zip(offsets.iter_rows()).map(cost).collect();
             at.cost = dot(&at.costs, weights);
             let variance: f64 = self.problem.spread.pooled.iter().sum();
             at.scale = at.cost.max(COST_FLOOR * variance).max(f64::MIN_POSITIVE);
@@ -209,6 +221,9 @@ impl<'a> SemiDual<'a> {
         if let (Some(mut product), Some(forces), Some(basis)) =
             (sums.total, sums.forces, &state.basis)
         {
+            if kept_means.rows() > 0 {
+                offsets.to_mut().add_scaled(1.0, &kept_means);
+            }
             offsets.to_mut().scale_rows(|l| weights[l]);
             product.add_scaled(1.0, &self.geometry.offsets.t_times(&offsets));
             product.add_scaled(1.0, &state.support.pull_back(self.origin(), &forces));
@@ -222,6 +237,24 @@ impl<'a> SemiDual<'a> {
             self.state.reg
         );
         Ok(at)
+    }
+
+    /// The share of each point that is left out, for each measure and then for a trimmed support.
+    /// The potentials become those of the plain problem for the rest, with each side about its own
+    /// mean, so nothing may be evaluated after this.
+    pub fn settle_trim(&mut self, at: &Evaluation) -> Result<Vec<Vec<f64>>> {
+        let mut sums = self.pass(Want::Moments, false, None, true)?;
+        let (count, atoms) = (self.problem.weights.len(), &self.geometry.atoms);
+        sums.kept_means.resize(count * atoms.cols(), 0.0);
+        let mut gaps = Matrix::new(count, atoms.cols(), sums.kept_means)?;
+        if self.problem.trim[1] > 0.0 {
+            let kept: Vec<f64> = at.mass.iter().zip(&at.kept_shares).map(|(q, x)| q * x).collect();
+            gaps.shift_rows(-kept.iter().sum::<f64>().recip(), &atoms.weighted_sum(&kept));
+            sums.left_out.resize(1, Vec::new());
+            sums.left_out.push(at.kept_shares.iter().map(|share| 1.0 - share).collect());
+        }
+        self.state.potentials.add_scaled(2.0 / self.state.reg, &gaps.times_t(atoms));
+        Ok(sums.left_out)
     }
 
     /// Fills in what follows from VU, which is `product`. `between` is the cost between the means.
@@ -253,6 +286,7 @@ impl<'a> SemiDual<'a> {
         want: Want,
         basis_is_free: bool,
         rescale: Option<&[f64]>,
+        reports_left_out: bool,
     ) -> Result<PassSums> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let name = || u64::from(std::process::id()) << 40 | NEXT.fetch_add(1, Ordering::Relaxed);
@@ -271,6 +305,9 @@ impl<'a> SemiDual<'a> {
             accuracy: options.tol.min(1e-3) / 100.0,
             method: options.kernel,
             want,
+            trim: self.problem.trim[0],
+            reports_left_out,
+            origin: Cow::Borrowed(&self.geometry.origin),
             first: 0,
             weights: Cow::Borrowed(weights),
             origins: Cow::Borrowed(&self.geometry.origins),

@@ -42,6 +42,11 @@ pub struct Pass<'a> {
     pub accuracy: f64,
     pub method: Method,
     pub want: Want,
+    /// The share that each measure leaves out, and whether to report which.
+    pub trim: f64,
+    pub reports_left_out: bool,
+    /// Where the atoms are measured from.
+    pub origin: Cow<'a, [f64]>,
     /// The measure that the next three start at. They have an entry or a row per measure.
     pub first: usize,
     pub weights: Cow<'a, [f64]>,
@@ -64,6 +69,9 @@ pub struct PassSums {
     pub costs: Vec<f64>,
     /// Σ ω_l X^lᵀ(pS − πZ), or the lift.
     pub total: Option<Matrix>,
+    /// Each trimmed measure's Σ_i π_ij s_i, from `Want::Costs` on.
+    pub kept_means: Vec<f64>,
+    pub left_out: Vec<Vec<f64>>,
     pub on_grid: bool,
 }
 
@@ -75,6 +83,8 @@ impl PassSums {
             all.barycentric_residuals.extend(part.barycentric_residuals);
             part.forces.into_iter().for_each(|forces| add(&mut all.forces, forces));
             all.costs.extend(part.costs);
+            all.kept_means.extend(part.kept_means);
+            all.left_out.extend(part.left_out);
             all.on_grid |= part.on_grid;
             part.total.into_iter().for_each(|total| add(&mut all.total, total));
             all

@@ -24,8 +24,8 @@ pub(crate) fn sinkhorn_step(dual: &SemiDual<'_>, at: &Evaluation) -> (Matrix, Ve
     let mut step = at.column_mass.clone();
     ln_in_place(step.data_mut());
     let (mut logs, mut target);
-    if let Some(mass) = &dual.state().mass {
-        (logs, target) = (mass.to_vec(), mass.to_vec());
+    if dual.state().mass.is_some() {
+        (logs, target) = (at.mass.clone(), at.mass.clone());
         ln_in_place(&mut logs);
     } else {
         logs = step.weighted_sum(dual.problem.weights);

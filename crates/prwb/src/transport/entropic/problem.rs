@@ -57,6 +57,9 @@ pub(crate) struct Problem<'a> {
     /// Whether each cloud is moved to the origin, with the cost between the means in closed form.
     /// That changes no solution, and spares the potentials a long climb.
     pub centered: bool,
+    /// The shares that each measure and a given support leave out. `spread` and `within` are then
+    /// those of their cores. A trimmed support has one measure, which is not `centered`.
+    pub trim: [f64; 2],
     pub free_support: bool,
     pub fix_basis: bool,
     /// Whether to take the entropic bias out of the basis, and of the masses on a fixed support.

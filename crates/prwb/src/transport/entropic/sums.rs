@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::pass::{Pass, PassSums, TINY_MASS, Want, add};
 use crate::data::Part;
+use crate::data::trim::left_out;
 use crate::numeric::{axpy, dot, ln_in_place};
 use crate::transport::kernel::shared::{Histogram, Shared};
-use crate::transport::kernel::{Kernel, Request, Sums};
+use crate::transport::kernel::{Kept, Kernel, Request, Sums, Trim};
 use crate::{Cloud, Matrix, Measure, Method, Observer, Result};
 
 /// The most coordinates that a lift copies at once.
@@ -17,6 +18,10 @@ const LIFT_COORDINATES: usize = 1 << 20;
 pub(super) struct ProjectedMeasure {
     cloud: Cloud,
     negentropy: f64,
+    /// For a trimmed measure: δ, its origin less that of the atoms, and 2 δ·s_i/η for each point.
+    /// Centring drops that part of a point's cost, which matters once the point may be left out.
+    offset: Vec<f64>,
+    row_costs: Vec<f64>,
 }
 
 /// Σ p log p.
@@ -38,7 +43,15 @@ impl Pass<'_> {
 
     pub(super) fn rows(&self, measure: &Measure<'_>, l: usize) -> ProjectedMeasure {
         let cloud = Cloud::projected(measure, self.origins.row(l), self.basis.as_deref());
-        ProjectedMeasure { cloud, negentropy: negentropy(measure) }
+        let (mut offset, mut row_costs) = (Vec::new(), Vec::new());
+        if self.trim > 0.0 {
+            let gap =
+                Matrix::from_fn(1, measure.dim(), |_, a| self.origins[(l, a)] - self.origin[a]);
+            offset = gap.onto(self.basis.as_deref()).into_data();
+            let factor = 2.0 / self.reg;
+            row_costs = cloud.points.iter_rows().map(|s| factor * dot(&offset, s)).collect();
+        }
+        ProjectedMeasure { cloud, negentropy: negentropy(measure), offset, row_costs }
     }
 
     pub(super) fn sweep_shared(
@@ -64,6 +77,8 @@ impl Pass<'_> {
             potential: self.potentials.row(l),
             row_moment: want >= Want::Gradient,
             carry: (want >= Want::Costs).then_some(&rows.cloud.points),
+            trim: (self.trim > 0.0)
+                .then_some(Trim { share: self.trim, row_costs: &rows.row_costs }),
         }
     }
 
@@ -76,11 +91,17 @@ impl Pass<'_> {
         summary: &mut PassSums,
         observer: &dyn Observer,
     ) -> Result<()> {
-        summary.values.push(rows.negentropy - dot(&rows.cloud.mass, &sums.row_log_sums));
         summary.on_grid |= sums.method == Method::Grid;
-        let row_mass = match &self.rescale {
-            Some(target) => Cow::Owned(self.rescale_columns(rows, target, &mut sums, observer)?),
-            None => Cow::Borrowed(&rows.cloud.mass),
+        let row_mass = if let Some(kept) = sums.kept.take() {
+            Cow::Owned(self.sum_kept(rows, kept, summary))
+        } else {
+            summary.values.push(rows.negentropy - dot(&rows.cloud.mass, &sums.row_log_sums));
+            match &self.rescale {
+                Some(target) => {
+                    Cow::Owned(self.rescale_columns(rows, target, &mut sums, observer)?)
+                }
+                None => Cow::Borrowed(&rows.cloud.mass),
+            }
         };
         summary.column_mass.extend_from_slice(&sums.column_mass);
         if self.want == Want::Marginals || sums.column_moment.cols() == 0 {
@@ -94,9 +115,27 @@ impl Pass<'_> {
             dim => self.sum_moments(dim, l, rows, &row_mass, &mut sums, summary),
         }
         if self.want == Want::Gradient {
+            for (force, mass) in
+                sums.row_moment.iter_rows_mut().zip(&*row_mass).filter(|_| self.trim > 0.0)
+            {
+                axpy(force, self.weights[l] * mass, &rows.offset);
+            }
             add(&mut summary.total, measure.pull_back(self.origins.row(l), &sums.row_moment));
         }
         Ok(())
+    }
+
+    /// Adds what follows from the masses that trimmed rows kept to `summary`, and returns them.
+    fn sum_kept(&self, rows: &ProjectedMeasure, kept: Kept, summary: &mut PassSums) -> Vec<f64> {
+        let scale = (1.0 - self.trim).recip();
+        summary.values.push(scale * (rows.negentropy + scale.ln()) + kept.value);
+        if self.want >= Want::Costs {
+            summary.kept_means.extend(rows.cloud.points.weighted_sum(&kept.mass));
+        }
+        if self.reports_left_out {
+            summary.left_out.push(left_out(&rows.cloud.mass, &kept.mass, self.trim));
+        }
+        kept.mass
     }
 
     /// Adds a measure's cost, residuals and forces to `summary`, and turns its row moments into the
@@ -162,6 +201,7 @@ impl Pass<'_> {
             potential: &potential,
             row_moment: true,
             carry: Some(atoms),
+            trim: None,
         };
         let exchanged = self.kernel(&rows.cloud.points).sweep(&request, observer)?;
         sums.column_mass = target.to_vec();
@@ -178,6 +218,12 @@ impl Pass<'_> {
         observer: &dyn Observer,
     ) -> Result<()> {
         let mut column_mass = vec![0.0; self.atoms.rows()];
+        let mut kept = None;
+        if self.trim > 0.0 {
+            let rows = self.rows(measure, l);
+            let request = Request { row_moment: false, carry: None, ..self.request(&rows, l) };
+            kept = kernel.sweep(&request, observer)?.kept.map(|kept| kept.mass);
+        }
         let size = (LIFT_COORDINATES / measure.dim()).max(256);
         for start in (0..measure.len()).step_by(size) {
             let range = start..measure.len().min(start + size);
@@ -185,10 +231,14 @@ impl Pass<'_> {
             let projected = self.basis.as_deref().map(|basis| points.times(basis));
             let request = Request {
                 rows: projected.as_ref().unwrap_or(&points),
-                mass: &measure.mass_of(range),
+                mass: &kept.as_ref().map_or_else(
+                    || measure.mass_of(range.clone()),
+                    |kept| kept[range.clone()].into(),
+                ),
                 potential: self.potentials.row(l),
                 row_moment: false,
                 carry: Some(&points),
+                trim: None,
             };
             let mut sums = kernel.sweep(&request, observer)?;
             axpy(&mut column_mass, 1.0, &sums.column_mass);

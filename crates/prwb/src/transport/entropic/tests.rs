@@ -28,6 +28,7 @@ fn the_gradient_matches_finite_differences() {
             weights,
             spread,
             within: &Within::new(&groups),
+            trim: [0.0; 2],
             centered,
             free_support,
             fix_basis: false,

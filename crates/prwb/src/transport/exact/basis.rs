@@ -16,8 +16,8 @@ pub(super) struct BasicSolution {
 
 impl BasicSolution {
     /// Starts a problem, with no mass yet sent.
-    pub fn reset(&mut self, a: &[f64], b: &[f64]) -> Result<()> {
-        self.masses.set(a, b)?;
+    pub fn reset(&mut self, a: &[f64], b: &[f64], trim: [f64; 2]) -> Result<()> {
+        self.masses.set(a, b, trim)?;
         let (rows, columns) = self.masses.shape();
         self.tree.clear(rows, columns);
         Ok(())
@@ -34,6 +34,32 @@ impl BasicSolution {
         *demand -= flow;
         self.tree.attach(edge, flow, *supply == 0);
         *supply == 0
+    }
+
+    /// Starts a tree by filling the dummies with the rows and the columns whose `prices` are highest.
+    pub fn leave_out(&mut self, prices: [&[f64]; 2]) {
+        let dummies = [self.masses.columns.dummy(), self.masses.rows.dummy()];
+        for (side, (prices, dummy)) in prices.into_iter().zip(dummies).enumerate() {
+            let Some(dummy) = dummy else { continue };
+            let mut order: Vec<usize> = (0..prices.len()).collect();
+            order.sort_unstable_by(|&i, &j| prices[j].total_cmp(&prices[i]));
+            for point in order {
+                let edge =
+                    if side == 0 { Edge::free(point, dummy) } else { Edge::free(dummy, point) };
+                if self.send(edge) != (side == 0) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The edges that join each real point to the other side's dummy.
+    pub fn dummy_edges(&self) -> Vec<Edge> {
+        let Masses { rows, columns, .. } = &self.masses;
+        let of_rows = |dummy| (0..rows.real().len()).map(move |i| Edge::free(i, dummy));
+        let of_columns = |dummy| (0..columns.real().len()).map(move |j| Edge::free(dummy, j));
+        let first = columns.dummy().into_iter().flat_map(of_rows);
+        first.chain(rows.dummy().into_iter().flat_map(of_columns)).collect()
     }
 
     /// Completes the tree by pairing the open rows, of which there are `rows`, with the open

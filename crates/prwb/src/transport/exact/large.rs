@@ -2,10 +2,11 @@
 //! pairs then either adds more or proves the tree optimal. No cost matrix is stored.
 
 use super::basis::BasicSolution;
-use super::lopsided::{Lopsided, SolveSmaller, reduced_cost};
+use super::lopsided::{Lopsided, SolveSmaller, reduced_cost, shares};
+use super::masses::Masses;
 use super::simplex::{Edge, improve_among, nearest};
 use crate::data::reduce::neighbors::coarsen;
-use crate::numeric::squared_distance;
+use crate::numeric::{quantile, squared_distance};
 use crate::{Matrix, Observer, Result};
 
 /// Candidate edges per point: at the start, from each later pass, and kept over warm starts.
@@ -18,10 +19,11 @@ const LOPSIDED_CANDIDATES: usize = 3;
 /// their reduced costs before the move.
 const MAX_SHORTFALL: f64 = 0.2;
 
-/// The points that have mass.
+/// The points that have mass. Any dummies come after them, and their edges are always candidates.
 pub(super) struct Large<'a> {
     pub x: &'a Matrix,
     pub y: &'a Matrix,
+    pub trim: [f64; 2],
     pub solve_smaller: SolveSmaller,
     pub observer: &'a dyn Observer,
 }
@@ -29,12 +31,12 @@ pub(super) struct Large<'a> {
 impl Large<'_> {
     /// Each row's best `count` edges, given the columns' potentials with the tree's sign.
     fn by_row(&self, columns: &[f64], count: usize) -> Result<Vec<Edge>> {
-        nearest(self.x, self.y, columns, count.min(self.y.rows()), self.observer)
+        nearest(self.x, self.y, &columns[..self.y.rows()], count.min(self.y.rows()), self.observer)
     }
 
     /// Each column's best `count` edges, given the rows' potentials.
     fn by_column(&self, rows: &[f64], count: usize) -> Result<Vec<Edge>> {
-        let potential: Vec<f64> = rows.iter().map(|u| -u).collect();
+        let potential: Vec<f64> = rows[..self.x.rows()].iter().map(|u| -u).collect();
         let mut edges =
             nearest(self.y, self.x, &potential, count.min(self.x.rows()), self.observer)?;
         transpose(&mut edges);
@@ -45,21 +47,38 @@ impl Large<'_> {
     pub fn start(&self, basis: &mut BasicSolution) -> Result<Vec<Edge>> {
         let x = coarsen(self.x, &basis.masses.rows.left);
         let y = coarsen(self.y, &basis.masses.columns.left);
-        let [rough, _] = (self.solve_smaller)(&x, &y, self.observer)?;
+        let [rough, _] = (self.solve_smaller)(&x, &y, self.trim, self.observer)?;
 
         // Each side's potentials are made as tight as the other side's allow.
 
         let edges = Large { x: &x.points, ..*self }.by_column(&rough, 1)?;
-        let columns: Vec<f64> = edges.iter().map(|e| rough[e.row as usize] - e.cost).collect();
+        let mut columns: Vec<f64> = edges.iter().map(|e| rough[e.row as usize] - e.cost).collect();
+        self.cap(&mut columns, &basis.masses, 1);
         let mut candidates = self.by_row(&columns, FIRST_CANDIDATES)?;
         let best = candidates.iter().step_by(FIRST_CANDIDATES);
-        let rows: Vec<f64> = best.map(|e| e.cost + columns[e.column as usize]).collect();
+        let mut rows: Vec<f64> = best.map(|e| e.cost + columns[e.column as usize]).collect();
+        let row_prices = self.cap(&mut rows, &basis.masses, 0);
         let more = self.by_column(&rows, FIRST_CANDIDATES)?;
         let best = more.iter().step_by(FIRST_CANDIDATES);
-        let columns: Vec<f64> = best.map(|e| rows[e.row as usize] - e.cost).collect();
+        let mut columns: Vec<f64> = best.map(|e| rows[e.row as usize] - e.cost).collect();
+        let column_prices = self.cap(&mut columns, &basis.masses, 1);
+        basis.leave_out([&row_prices, &column_prices]);
         merge(&mut candidates, more);
         self.fill(basis, candidates.clone(), &rows, &columns)?;
         Ok(candidates)
+    }
+
+    /// Lowers the potentials of the rows (`side` 0) or the columns to the price above which their
+    /// share is left out. Returns the prices as they were, or none if that side is not trimmed.
+    fn cap(&self, potentials: &mut [f64], masses: &Masses, side: usize) -> Vec<f64> {
+        if self.trim[side] == 0.0 {
+            return Vec::new();
+        }
+        let (own, sign) = [(&masses.rows, 1.0), (&masses.columns, -1.0)][side];
+        let prices: Vec<f64> = potentials.iter().map(|x| sign * x).collect();
+        let most = quantile(&prices, &shares(&own.left[..prices.len()]), 1.0 - self.trim[side]);
+        potentials.iter_mut().zip(&prices).for_each(|(x, price)| *x = sign * price.min(most));
+        prices
     }
 
     /// Like [`Self::start`], for a lopsided problem. If `warm`, the last tree's potentials are
@@ -146,6 +165,9 @@ impl Large<'_> {
     }
 
     fn edge(&self, row: usize, column: usize) -> Edge {
+        if row == self.x.rows() || column == self.y.rows() {
+            return Edge::free(row, column);
+        }
         let cost = squared_distance(self.x.row(row), self.y.row(column));
         Edge { row: row as u32, column: column as u32, cost }
     }
@@ -171,6 +193,9 @@ impl Large<'_> {
     /// Pivots to the optimum.
     pub fn optimize(&self, basis: &mut BasicSolution, candidates: &mut Vec<Edge>) -> Result<()> {
         let mut by_row = self.x.rows() >= self.y.rows();
+        if basis.masses.is_trimmed() {
+            merge(candidates, basis.dummy_edges());
+        }
         loop {
             let tolerance = basis.optimize(self.observer, |tree, tolerance, limit| {
                 improve_among(candidates, tree, tolerance, limit)

@@ -11,7 +11,7 @@ const STRIDE: usize = 8;
 const MAX_STEPS: usize = 80;
 
 /// Gives the potentials of both sides of a smaller problem, which tell a large one where to look.
-pub(super) type SolveSmaller = fn(&Cloud, &Cloud, &dyn Observer) -> Result<[Vec<f64>; 2]>;
+pub(super) type SolveSmaller = fn(&Cloud, &Cloud, [f64; 2], &dyn Observer) -> Result<[Vec<f64>; 2]>;
 
 pub(super) fn is_lopsided(n: usize, m: usize, dim: usize) -> bool {
     let (few, many) = (n.min(m), n.max(m));
@@ -26,7 +26,7 @@ pub(super) struct Lopsided<'a> {
     pub observer: &'a dyn Observer,
 }
 
-fn shares(mass: &[i64]) -> Vec<f64> {
+pub(super) fn shares(mass: &[i64]) -> Vec<f64> {
     let total: f64 = mass.iter().map(|&p| p as f64).sum();
     mass.iter().map(|&p| p as f64 / total).collect()
 }
@@ -50,7 +50,7 @@ impl Lopsided<'_> {
                 Cloud { points: points.clone(), mass },
                 Cloud { points: few.clone(), mass: demand.clone() },
             );
-            solve_smaller(&x, &y, observer)?[1].iter().map(|v| -v).collect()
+            solve_smaller(&x, &y, [0.0; 2], observer)?[1].iter().map(|v| -v).collect()
         };
 
         // A potential that rises by the typical reduced cost loses a good share of its points.

@@ -17,6 +17,8 @@ pub(super) struct Side {
     pub left: Vec<i64>,
     /// The number of points, with or without mass.
     pub len: usize,
+    /// Whether `kept` ends in a dummy, numbered `len`, that takes what the other side leaves out.
+    pub has_dummy: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,7 @@ impl Side {
             "the masses of {what} must be finite, not negative and not all zero"
         );
         let share = total as f64 / sum;
-        self.len = mass.len();
+        (self.len, self.has_dummy) = (mass.len(), false);
         self.kept.clear();
         self.left.clear();
         let (mut missing, mut heaviest) = (total, 0);
@@ -57,21 +59,47 @@ impl Side {
         self.left[heaviest] += missing << shift;
         Ok(())
     }
+
+    fn add_dummy(&mut self, grains: i64) {
+        self.has_dummy = grains > 0;
+        if self.has_dummy {
+            self.kept.push(self.len as u32);
+            self.left.push(grains);
+        }
+    }
+
+    /// The indices of the points that have mass.
+    pub fn real(&self) -> &[u32] {
+        &self.kept[..self.kept.len() - usize::from(self.has_dummy)]
+    }
+
+    /// The dummy's place in `kept`.
+    pub fn dummy(&self) -> Option<usize> {
+        self.has_dummy.then(|| self.kept.len() - 1)
+    }
 }
 
 impl Masses {
-    /// Scales each side to a total of one.
-    pub fn set(&mut self, a: &[f64], b: &[f64]) -> Result<()> {
+    /// Scales each side so that a total of one moves, once it has left out its share of `trim`.
+    pub fn set(&mut self, a: &[f64], b: &[f64], trim: [f64; 2]) -> Result<()> {
         ensure!(!a.is_empty() && !b.is_empty(), "a cloud is empty");
         // Larger problems are only ever sorted, which needs no perturbation.
         let extra = usize::from(a.len() + b.len() <= MAX_POINTS);
-        self.shift = (2 * extra * a.len() + 2).next_power_of_two().trailing_zeros();
+        let rows = a.len() + usize::from(trim[1] > 0.0);
+        self.shift = (2 * extra * rows + 2).next_power_of_two().trailing_zeros();
         // A multiple of both sizes, and small enough for f64 to hold each share exactly.
         let pairs = (a.len() * b.len()).min(1 << 51) as i64;
         let total = pairs << ((62 - self.shift).min(52) - pairs.ilog2() - 1);
-        self.unit = 1.0 / total as f64;
-        self.rows.set("the first cloud", a, total, self.shift)?;
-        self.columns.set("the second cloud", b, total, self.shift)?;
+        // The side that leaves out most keeps that total, so that whole points fit its dummy.
+        let most = trim[0].max(trim[1]);
+        let moved = (total - (most * total as f64).round() as i64).max(1);
+        let totals =
+            trim.map(|t| if t == most { total } else { (moved as f64 / (1.0 - t)) as i64 });
+        self.unit = 1.0 / moved as f64;
+        self.rows.set("the first cloud", a, totals[0], self.shift)?;
+        self.columns.set("the second cloud", b, totals[1], self.shift)?;
+        self.rows.add_dummy((totals[1] - moved) << self.shift);
+        self.columns.add_dummy((totals[0] - moved) << self.shift);
         self.rows.left.iter_mut().for_each(|grains| *grains += extra as i64);
         let last = self.columns.left.len() - 1;
         self.columns.left[last] += (extra * self.rows.left.len()) as i64;
@@ -80,6 +108,16 @@ impl Masses {
 
     pub fn shape(&self) -> (usize, usize) {
         (self.rows.kept.len(), self.columns.kept.len())
+    }
+
+    pub fn is_trimmed(&self) -> bool {
+        self.rows.has_dummy || self.columns.has_dummy
+    }
+
+    /// Whether a row and a column, by their places in `kept`, are each a dummy.
+    #[inline]
+    pub fn dummies(&self, row: usize, column: usize) -> [bool; 2] {
+        [self.rows.dummy() == Some(row), self.columns.dummy() == Some(column)]
     }
 
     /// The mass that a flow stands for.

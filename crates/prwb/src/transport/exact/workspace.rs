@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::basis::BasicSolution;
 use super::large::Large;
 use super::lopsided::is_lopsided;
-use super::masses::MAX_POINTS;
+use super::masses::{MAX_POINTS, Masses};
 use super::simplex::{CostMatrix, Edge};
 use crate::error::ensure;
 use crate::exec::with_threads;
@@ -35,6 +35,7 @@ enum Start {
 pub struct Workspace {
     basis: BasicSolution,
     solved: bool,
+    trim: [f64; 2],
     candidates: Vec<Edge>,
     costs: CostMatrix,
     order: [Vec<(f64, u32)>; 2],
@@ -58,7 +59,19 @@ impl Workspace {
         b: &[f64],
         observer: &dyn Observer,
     ) -> Result<f64> {
-        self.set_masses(x.rows(), a, y.rows(), b)?;
+        self.solve_trimmed((x, a), (y, b), [0.0; 2], observer)
+    }
+
+    /// Like [`Self::solve`], where each side leaves out its share of `trim` and the rest is scaled
+    /// to one. A dummy on the other side takes that share at no cost, which balances the problem.
+    pub fn solve_trimmed(
+        &mut self,
+        (x, a): (&Matrix, &[f64]),
+        (y, b): (&Matrix, &[f64]),
+        trim: [f64; 2],
+        observer: &dyn Observer,
+    ) -> Result<f64> {
+        self.set_masses((x.rows(), a), (y.rows(), b), trim)?;
         self.solve_points(x, y, Start::Greedy, observer)
     }
 
@@ -76,7 +89,7 @@ impl Workspace {
         b: &[f64],
         observer: &dyn Observer,
     ) -> Result<f64> {
-        self.set_masses(x.rows(), a, y.rows(), b)?;
+        self.set_masses((x.rows(), a), (y.rows(), b), [0.0; 2])?;
         self.solve_points(x, y, Start::InOrder, observer)
     }
 
@@ -106,7 +119,7 @@ impl Workspace {
             costs.data().len() <= MAX_COSTS,
             "a cost matrix may have at most {MAX_COSTS} entries"
         );
-        self.set_masses(costs.rows(), a, costs.cols(), b)?;
+        self.set_masses((costs.rows(), a), (costs.cols(), b), [0.0; 2])?;
         ensure!(
             costs.data().iter().fold(true, |ok, cost| ok & (cost.abs() <= MAX_COST)),
             "costs must be finite, and at most {MAX_COST:e} in size"
@@ -126,9 +139,14 @@ impl Workspace {
     /// The plan's positive entries as (row, column, mass): fewer than the rows and columns together.
     pub fn plan(&self) -> impl Iterator<Item = (usize, usize, f64)> + '_ {
         let (rows, columns) = (&self.basis.masses.rows.kept, &self.basis.masses.columns.kept);
-        self.basis.moves().filter(|(_, mass)| *mass > 0.0).map(|(edge, mass)| {
-            (rows[edge.row as usize] as usize, columns[edge.column as usize] as usize, mass)
-        })
+        let is_real = |edge: &Edge| {
+            self.basis.masses.dummies(edge.row as usize, edge.column as usize) == [false; 2]
+        };
+        self.basis.moves().filter(move |(edge, mass)| *mass > 0.0 && is_real(edge)).map(
+            |(edge, mass)| {
+                (rows[edge.row as usize] as usize, columns[edge.column as usize] as usize, mass)
+            },
+        )
     }
 
     /// A row's and a column's potentials sum to at most their cost, and to just that in the plan.
@@ -140,16 +158,21 @@ impl Workspace {
         &self.column_potential
     }
 
-    fn set_masses(&mut self, rows: usize, a: &[f64], columns: usize, b: &[f64]) -> Result<()> {
+    fn set_masses(
+        &mut self,
+        (rows, a): (usize, &[f64]),
+        (columns, b): (usize, &[f64]),
+        trim: [f64; 2],
+    ) -> Result<()> {
         ensure!(
             (a.len(), b.len()) == (rows, columns),
             "there are {} and {} masses for {rows} and {columns} points",
             a.len(),
             b.len()
         );
-        self.solved = false;
+        (self.solved, self.trim) = (false, trim);
         self.candidates.clear();
-        self.basis.reset(a, b)
+        self.basis.reset(a, b, trim)
     }
 
     fn solve_points(
@@ -165,19 +188,32 @@ impl Workspace {
             x.cols(),
             y.cols()
         );
-        let (rows, columns) = (&self.basis.masses.rows.kept, &self.basis.masses.columns.kept);
-        let (n, m) = (rows.len(), columns.len());
-        if x.cols() > 1 {
+        let Masses { rows, columns, .. } = &self.basis.masses;
+        let (n, m, trimmed) =
+            (rows.real().len(), columns.real().len(), self.basis.masses.is_trimmed());
+        let (sorted, lopsided) =
+            (x.cols() == 1 && !trimmed, is_lopsided(n, m, x.cols()) && !trimmed);
+        if !sorted {
             ensure_within_limit(x.rows(), y.rows())?;
         }
-        if x.cols() == 1 {
+        if sorted {
             self.basis.take_back();
             self.start_sorted(x.data(), y.data());
             self.basis.tree.refresh();
-        } else if is_stored(n, m, x.cols()) {
-            self.costs.measure(x, rows, y, columns);
+        } else if !lopsided && is_stored(n, m, x.cols()) {
+            self.costs.measure(x, &rows.kept, y, &columns.kept);
+            let dummies = [rows.has_dummy, columns.has_dummy];
+            if trimmed && start != Start::Warm {
+                let [of_rows, of_columns] = self.costs.minima();
+                self.basis.leave_out([&of_rows[..n], &of_columns[..m]]);
+            } else {
+                self.costs.free_dummies(dummies);
+            }
             match start {
-                Start::Greedy => self.start_greedy()?,
+                Start::Greedy => {
+                    self.start_greedy()?;
+                    self.costs.free_dummies(dummies);
+                }
                 Start::InOrder => self.basis.fill_in_order(n, |i, j| self.costs.edge(i, j)),
                 Start::Warm => self.basis.tree.edges.iter_mut().for_each(|edge| {
                     *edge = self.costs.edge(edge.row as usize, edge.column as usize)
@@ -186,14 +222,15 @@ impl Workspace {
             self.optimize_stored(observer)?;
         } else {
             let large = Large {
-                x: &*with_mass(x, rows)?,
-                y: &*with_mass(y, columns)?,
+                x: &*with_mass(x, rows.real())?,
+                y: &*with_mass(y, columns.real())?,
+                trim: self.trim,
                 solve_smaller,
                 observer,
             };
             with_threads(None, || {
                 let warm = start == Start::Warm;
-                if is_lopsided(n, m, x.cols()) {
+                if lopsided {
                     self.candidates = large.start_lopsided(&mut self.basis, warm)?;
                 } else if !warm || !large.restart(&mut self.basis, &mut self.candidates) {
                     self.basis.take_back();
@@ -221,7 +258,13 @@ impl Workspace {
     }
 
     fn start_greedy(&mut self) -> Result<()> {
-        ensure!(self.costs.fill_greedily(|edge| self.basis.send(edge)), "{UNUSABLE}");
+        let mut closed = [Vec::new(), Vec::new()];
+        if self.basis.masses.is_trimmed() {
+            let Masses { rows, columns, .. } = &self.basis.masses;
+            closed = [rows, columns]
+                .map(|side| (0..side.left.len()).filter(|&i| side.left[i] == 0).collect());
+        }
+        ensure!(self.costs.fill_greedily(&closed, |edge| self.basis.send(edge)), "{UNUSABLE}");
         self.basis.tree.finish();
         Ok(())
     }
@@ -242,12 +285,12 @@ impl Workspace {
         u.resize(rows.len, f64::NAN);
         v.clear();
         v.resize(columns.len, f64::NAN);
-        rows.kept.iter().zip(of_rows).for_each(|(&i, &value)| u[i as usize] = value);
-        columns.kept.iter().zip(of_columns).for_each(|(&j, &value)| v[j as usize] = -value);
-        if columns.kept.len() < columns.len {
+        rows.real().iter().zip(of_rows).for_each(|(&i, &value)| u[i as usize] = value);
+        columns.real().iter().zip(of_columns).for_each(|(&j, &value)| v[j as usize] = -value);
+        if columns.real().len() < columns.len {
             complete(v, u, |j, i| cost(i, j));
         }
-        if rows.kept.len() < rows.len {
+        if rows.real().len() < rows.len {
             complete(u, v, &cost);
         }
         self.solved = true;
@@ -256,9 +299,14 @@ impl Workspace {
 }
 
 /// The potentials of the rows and of the columns of a smaller problem.
-fn solve_smaller(x: &Cloud, y: &Cloud, observer: &dyn Observer) -> Result<[Vec<f64>; 2]> {
+fn solve_smaller(
+    x: &Cloud,
+    y: &Cloud,
+    trim: [f64; 2],
+    observer: &dyn Observer,
+) -> Result<[Vec<f64>; 2]> {
     let mut smaller = Workspace::new();
-    smaller.couple(x, y, observer)?;
+    smaller.solve_trimmed((&x.points, &x.mass), (&y.points, &y.mass), trim, observer)?;
     Ok([smaller.row_potential, smaller.column_potential])
 }
 
@@ -266,7 +314,7 @@ fn solve_smaller(x: &Cloud, y: &Cloud, observer: &dyn Observer) -> Result<[Vec<f
 /// outweighs the longer search.
 fn is_stored(n: usize, m: usize, dim: usize) -> bool {
     let most = thresholds::STORED_PAIRS * (dim / thresholds::STORED_PAIRS_DIM).clamp(1, 16);
-    !is_lopsided(n, m, dim) && (n * m <= most || n.min(m) <= thresholds::STORED_SIDE)
+    n * m <= most || n.min(m) <= thresholds::STORED_SIDE
 }
 
 /// Gives each point without mass, marked by NaN, the highest potential that the `others` allow.

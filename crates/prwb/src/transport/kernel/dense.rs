@@ -94,10 +94,19 @@ impl<T: Real> Dense<T> {
     pub fn sweep(
         &self,
         request: &Request<'_>,
-        store: Option<&mut Option<Stored<T>>>,
+        mut store: Option<&mut Option<Stored<T>>>,
         observer: &dyn Observer,
     ) -> Result<Sums> {
         let count = request.rows.rows();
+        if let Some(trim) = request.trim {
+            let massless = vec![0.0; count];
+            let first = Request::marginals(request.rows, &massless, request.potential);
+            let logs = self.sweep(&first, store.as_deref_mut(), observer)?.row_log_sums;
+            let kept = trim.keep(request.mass, &logs);
+            let sums =
+                self.sweep(&Request { mass: &kept.mass, trim: None, ..*request }, store, observer)?;
+            return Ok(Sums { kept: Some(kept), ..sums });
+        }
         let Some(store) = store.filter(|_| !request.row_moment) else {
             return self.compute(request, &mut vec![0.0; count], &mut [], observer);
         };
@@ -189,6 +198,7 @@ impl<T: Real> Dense<T> {
             column_mass,
             row_moment,
             column_moment,
+            kept: None,
             method: Method::Dense,
         })
     }
@@ -276,6 +286,9 @@ impl<T: Real> Dense<T> {
             for (r, &mass) in request.mass[first..first + count].iter().enumerate() {
                 share.totals[start + r] = totals[r].into();
                 scales[r] = if mass < smallest_mass { 0.0 } else { mass / totals[r].into() };
+            }
+            if scales == [0.0; ROWS] {
+                continue;
             }
             weights[0] = scales.map(T::of);
             if let Some(carry) = request.carry {

@@ -14,7 +14,9 @@ pub mod shared;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod trim;
 
 pub use choice::{Cache, Kernel};
 
 pub use request::{Precision, Request, Sums};
+pub use trim::{Kept, Trim};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::trim::{Kept, Trim};
 use crate::{Matrix, Method};
 
 /// The precision of the kernel's entries. Long sums are always taken in f64.
@@ -31,6 +32,7 @@ pub struct Request<'a> {
     pub row_moment: bool,
     /// Coordinates of each row, in any number of dimensions, for [`Sums::column_moment`].
     pub carry: Option<&'a Matrix>,
+    pub trim: Option<Trim<'a>>,
 }
 
 impl<'a> Request<'a> {
@@ -46,7 +48,7 @@ impl<'a> Request<'a> {
 
     /// A request for no moments.
     pub fn marginals(rows: &'a Matrix, mass: &'a [f64], potential: &'a [f64]) -> Self {
-        Self { rows, mass, potential, row_moment: false, carry: None }
+        Self { rows, mass, potential, row_moment: false, carry: None, trim: None }
     }
 }
 
@@ -61,5 +63,7 @@ pub struct Sums {
     pub row_moment: Matrix,
     /// Σ_i π_ij carry_i, for each column.
     pub column_moment: Matrix,
+    /// For trimmed rows. The sums above are then those of the kept masses.
+    pub kept: Option<Kept>,
     pub method: Method,
 }

@@ -72,7 +72,7 @@ proptest! {
         let (s, z, carry) = (normal(rows, dim, rng), normal(columns, dim, rng), normal(rows, 3, rng));
         let mass: Vec<f64> = normal(rows, 1, rng).data().iter().map(|x| x.exp() / rows as f64).collect();
         let potential = normal(columns, 1, rng).into_data();
-        let request = Request { rows: &s, mass: &mass, potential: &potential, row_moment: true, carry: Some(&carry) };
+        let request = Request { rows: &s, mass: &mass, potential: &potential, row_moment: true, carry: Some(&carry), trim: None };
         let reg = 10f64.powf(log_reg);
         let magnitude = 2.0 * dim as f64 / reg;
         check::<f64>(&request, &z, reg, 20.0 * Precision::Double.noise(magnitude));

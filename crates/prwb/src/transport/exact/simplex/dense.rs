@@ -1,5 +1,7 @@
 //! A stored cost matrix, and pivots that search all of it.
 
+use std::borrow::Cow;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x8, u64x8};
 use rayon::prelude::*;
@@ -11,6 +13,8 @@ use crate::numeric::simd::{Aligned, level};
 
 /// The cost of the columns that fill a row up to whole vectors.
 const PADDING: f64 = 1e300;
+/// The cost of an edge that no plan may use.
+const BARRED: f64 = 1e240;
 /// Rows are measured in blocks, which threads share from this many operations up.
 const BLOCK_ROWS: usize = 48;
 const SHARED_WORK: usize = 1 << 22;
@@ -43,19 +47,28 @@ impl CostMatrix {
         }
     }
 
-    /// Takes the squared distances from the chosen points of `x` to those of `y`.
+    /// Takes the squared distances from the chosen points of `x` to those of `y`. A dummy, whose
+    /// index is past the end, has those of the point before it until [`Self::free_dummies`].
     pub fn measure(&mut self, x: &Matrix, rows: &[u32], y: &Matrix, columns: &[u32]) {
         self.reshape(rows.len(), columns.len());
         let dim = x.cols();
         self.packed.set_len(self.stride * dim);
+        let before_dummy = columns[columns.len().saturating_sub(2)];
         for (group, columns) in self.packed.chunks_exact_mut(8 * dim).zip(columns.chunks(8)) {
             let group = group.as_chunks_mut::<8>().0;
             if columns.len() < 8 {
                 group.fill([0.0; 8]);
             }
             for (lane, &j) in (0..8).zip(columns) {
+                let j = if j as usize == y.rows() { before_dummy } else { j };
                 group.iter_mut().zip(y.row(j as usize)).for_each(|(to, &from)| to[lane] = from);
             }
+        }
+        let mut rows = Cow::Borrowed(rows);
+        if let [.., before, last] = *rows
+            && last as usize == x.rows()
+        {
+            rows.to_mut()[self.rows - 1] = before;
         }
         let (stride, count, packed) = (self.stride, self.columns, &*self.packed);
         let block = |(values, rows): (&mut [f64], &[u32])| {
@@ -70,6 +83,32 @@ impl CostMatrix {
                 .zip(rows.chunks(BLOCK_ROWS))
                 .for_each(block);
         }
+    }
+
+    /// Makes the last row and the last column cost nothing, where they are dummies. Mass that went
+    /// from one dummy to the other would not be left out, so that edge is barred.
+    pub fn free_dummies(&mut self, [row, column]: [bool; 2]) {
+        let (last_row, last_column) = ((self.rows - 1) * self.stride, self.columns - 1);
+        if row {
+            self.values[last_row..][..self.columns].fill(0.0);
+        }
+        if column {
+            self.values.iter_mut().skip(last_column).step_by(self.stride).for_each(|x| *x = 0.0);
+        }
+        if row && column {
+            self.values[last_row + last_column] = BARRED;
+        }
+    }
+
+    /// The least cost of each row and of each column.
+    pub fn minima(&self) -> [Vec<f64>; 2] {
+        let mut columns = vec![f64::MAX; self.columns];
+        let least = |row: usize| {
+            let costs = self.row(row)[..self.columns].iter();
+            columns.iter_mut().zip(costs.clone()).for_each(|(least, &x)| *least = least.min(x));
+            costs.copied().fold(f64::MAX, f64::min)
+        };
+        [(0..self.rows).map(least).collect(), columns]
     }
 
     /// Long sums need eight registers in flight to hide the latency of each step.
@@ -133,17 +172,27 @@ impl CostMatrix {
     }
 
     /// Offers each row in turn the open column whose cost is least above that column's minimum.
-    /// `send` answers whether the row has run out; otherwise the column has.
+    /// `send` answers whether the row has run out; otherwise the column has. Rows and columns that
+    /// are `closed` ran out before.
     ///
     /// Returns false, having sent nothing, if the costs are not all finite and moderate.
-    pub fn fill_greedily(&mut self, mut send: impl FnMut(Edge) -> bool) -> bool {
+    pub fn fill_greedily(
+        &mut self,
+        closed: &[Vec<usize>; 2],
+        mut send: impl FnMut(Edge) -> bool,
+    ) -> bool {
         let mut potential = std::mem::take(&mut self.potential);
         potential.set_len(self.stride);
         let usable = dispatch!(level(), simd => self.negated_minima(simd, &mut potential));
         potential[self.columns..].fill(0.0);
+        closed[1].iter().for_each(|&column| potential[column] = PADDING);
         dispatch!(level(), simd => {
             let mut row = 0;
             while usable && row < self.rows {
+                if closed[0].binary_search(&row).is_ok() {
+                    row += 1;
+                    continue;
+                }
                 let least = least_in_rows(simd, [self.row(row)], [0.0], &potential, f64::MAX)[0];
                 let column = (least.reduce_min().to_bits() & PLACE_BITS) as usize;
                 if send(self.edge(row, column)) { row += 1 } else { potential[column] = PADDING }

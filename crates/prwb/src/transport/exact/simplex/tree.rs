@@ -24,6 +24,13 @@ pub struct Edge {
     pub cost: f64,
 }
 
+impl Edge {
+    /// An edge that costs nothing.
+    pub fn free(row: usize, column: usize) -> Self {
+        Self { row: row as u32, column: column as u32, cost: 0.0 }
+    }
+}
+
 /// Nodes are numbered with the columns first. Flows are integers, and no tree may have a zero flow.
 #[derive(Default)]
 pub struct Tree {

@@ -74,6 +74,9 @@ impl<T: Real, const D: usize> Grid for Columns<T, D> {
             ln_in_place(logs);
             logs.iter_mut().zip(values).for_each(|(log, value)| *log += value.scale);
         });
+        let kept = request.trim.map(|trim| trim.keep(request.mass, &row_log_sums));
+        let request =
+            &Request { mass: kept.as_ref().map_or(request.mass, |kept| &kept.mass), ..*request };
         let mut row_moment = Matrix::zeros(0, D);
         if request.row_moment {
             row_moment = self.moment(request.rows, request.mass, rows, &values);
@@ -85,6 +88,7 @@ impl<T: Real, const D: usize> Grid for Columns<T, D> {
             column_mass: Vec::new(),
             row_moment,
             column_moment: Matrix::zeros(count, 0),
+            kept: None,
             method: Method::Grid,
         };
         if total == 0.0 {
@@ -111,7 +115,7 @@ impl<T: Real, const D: usize> Grid for Columns<T, D> {
         } else if let Some(carry) = request.carry {
             sums.column_moment = self.carry(request, carry, &backward, observer)?;
         }
-        Ok(Some(sums))
+        Ok(Some(Sums { kept, ..sums }))
     }
 }
 

@@ -71,7 +71,7 @@ impl Problem {
 
     fn request(&self) -> Request<'_> {
         let Self { rows, mass, potential, .. } = self;
-        Request { rows, mass, potential, row_moment: true, carry: Some(rows) }
+        Request { rows, mass, potential, row_moment: true, carry: Some(rows), trim: None }
     }
 
     fn kernel(&self, reg: f64) -> Kernel {

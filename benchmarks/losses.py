@@ -1,0 +1,113 @@
+"""The value and the gradient of the entropic objective, against GeomLoss, POT and OTT-JAX.
+
+Each peer holds its converged plan while it differentiates, which is the fastest way that it has.
+"""
+
+import numpy as np
+import ot
+
+import harness
+import prwb
+
+DIM = 32
+# A twentieth of the mean cost, which is OTT-JAX's usual choice.
+REG = 3.5
+# prwb's default bound on the L1 error of the marginals.
+TOL = 1e-4
+# The bound on the error of a value, and of a gradient as a whole.
+AGREEMENT = 2e-3
+
+
+def clouds(n):
+    x, y = np.random.default_rng(0).normal(size=(2, n, DIM))
+    return np.float32(x), np.float32(1.1 * y + 0.2)
+
+
+def with_entropy(value, n):
+    """Peers that regularise by KL(plan | a x b) leave out this constant."""
+    return float(value) - 2 * REG * np.log(n)
+
+
+def error(ours, theirs):
+    gradient = np.linalg.norm(ours[1] - theirs[1]) / np.linalg.norm(ours[1])
+    return max(harness.relative_error(ours[0], theirs[0]), gradient)
+
+
+def through_torch(loss, x, y):
+    import torch
+
+    def work():
+        points = torch.tensor(x, requires_grad=True)
+        value = loss(points, torch.from_numpy(y))
+        value.backward()
+        return value.item(), points.grad.numpy()
+
+    return work
+
+
+def geomloss(x, y, truth):
+    """It has no tolerance, so this takes the fastest of its schedules that is accurate enough."""
+    from geomloss import SamplesLoss
+
+    for scaling in (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98):
+        blur = np.sqrt(REG / 2)  # Its cost is half the squared distance.
+        half = SamplesLoss(blur=blur, scaling=scaling, debias=False, backend="tensorized")
+        offset = with_entropy(0, len(x))
+        work = through_torch(lambda x, y, half=half, offset=offset: 2 * half(x, y) + offset, x, y)
+        if error(truth, work()) < AGREEMENT:
+            break
+    return work
+
+
+def pot(x, y):
+    """Plain Sinkhorn in f32 with the gradient by hand, which beats its PyTorch backend."""
+    n = len(x)
+    mass = np.full(n, 1 / n, np.float32)
+    plan, log = ot.sinkhorn(mass, mass, ot.dist(x, y), REG, stopThr=TOL / np.sqrt(n), log=True)
+    value = REG * (mass @ np.log(log["u"]) + mass @ np.log(log["v"]))
+    return value, 2 * (x / n - plan @ y)
+
+
+def ott(x, y, lse_mode):
+    """Compiled beforehand."""
+    import jax
+    from ott.geometry import geometry
+    from ott.solvers import linear
+
+    def loss(x, y):
+        costs = (x * x).sum(1)[:, None] + (y * y).sum(1) - 2 * x @ y.T
+        geom = geometry.Geometry(costs, epsilon=REG)
+        return linear.solve(geom, threshold=TOL, lse_mode=lse_mode, inner_iterations=2).reg_ot_cost
+
+    compiled = jax.jit(jax.value_and_grad(loss)).lower(x, y).compile()
+
+    def work():
+        value, gradient = compiled(x, y)
+        return with_entropy(value, len(x)), np.asarray(gradient)
+
+    return work
+
+
+def run():
+    try:
+        import geomloss as _  # noqa: F401
+        import ott as _  # noqa: F401, F811
+    except ImportError as missing:
+        raise harness.Skipped(f"{missing.name} is not installed") from missing
+    race = harness.Race(f"Value and gradient in {DIM} dimensions, at dim=None and reg={REG}")
+    for n in (256, 2048):
+        x, y = clouds(n)
+        truth = prwb.distance(x, y, dim=None, reg=REG, tol=1e-8)
+        race.compare(
+            f"{n:,} points",
+            through_torch(lambda x, y: prwb.torch.cost(x, y, dim=None, reg=REG), x, y),
+            {
+                "GeomLoss": geomloss(x, y, (truth.objective, truth.gradients()[0])),
+                "POT": lambda x=x, y=y: pot(x, y),
+                "OTT-JAX, log domain": ott(x, y, lse_mode=True),
+                "OTT-JAX, kernel": ott(x, y, lse_mode=False),
+            },
+            AGREEMENT,
+            error,
+        )
+    yield race
