@@ -1,4 +1,4 @@
-"""The value and the gradient of the entropic objective, against GeomLoss, POT and OTT-JAX.
+"""The entropic objective and its gradients in both clouds, against GeomLoss, POT and OTT-JAX.
 
 Each peer holds its converged plan while it differentiates, which is the fastest way that it has.
 """
@@ -29,7 +29,7 @@ def with_entropy(value, n):
 
 
 def error(ours, theirs):
-    gradient = np.linalg.norm(ours[1] - theirs[1]) / np.linalg.norm(ours[1])
+    gradient = np.linalg.norm(np.subtract(ours[1], theirs[1])) / np.linalg.norm(ours[1])
     return max(harness.relative_error(ours[0], theirs[0]), gradient)
 
 
@@ -37,10 +37,10 @@ def through_torch(loss, x, y):
     import torch
 
     def work():
-        points = torch.tensor(x, requires_grad=True)
-        value = loss(points, torch.from_numpy(y))
+        points = [torch.tensor(cloud, requires_grad=True) for cloud in (x, y)]
+        value = loss(*points)
         value.backward()
-        return value.item(), points.grad.numpy()
+        return value.item(), [cloud.grad.numpy() for cloud in points]
 
     return work
 
@@ -65,7 +65,7 @@ def pot(x, y):
     mass = np.full(n, 1 / n, np.float32)
     plan, log = ot.sinkhorn(mass, mass, ot.dist(x, y), REG, stopThr=TOL / np.sqrt(n), log=True)
     value = REG * (mass @ np.log(log["u"]) + mass @ np.log(log["v"]))
-    return value, 2 * (x / n - plan @ y)
+    return value, [2 * (x / n - plan @ y), 2 * (y / n - plan.T @ x)]
 
 
 def ott(x, y, lse_mode):
@@ -79,11 +79,11 @@ def ott(x, y, lse_mode):
         geom = geometry.Geometry(costs, epsilon=REG)
         return linear.solve(geom, threshold=TOL, lse_mode=lse_mode, inner_iterations=2).reg_ot_cost
 
-    compiled = jax.jit(jax.value_and_grad(loss)).lower(x, y).compile()
+    compiled = jax.jit(jax.value_and_grad(loss, (0, 1))).lower(x, y).compile()
 
     def work():
-        value, gradient = compiled(x, y)
-        return with_entropy(value, len(x)), np.asarray(gradient)
+        value, gradients = compiled(x, y)
+        return with_entropy(value, len(x)), [np.asarray(each) for each in gradients]
 
     return work
 
@@ -102,7 +102,7 @@ def run():
             f"{n:,} points",
             through_torch(lambda x, y: prwb.torch.cost(x, y, dim=None, reg=REG), x, y),
             {
-                "GeomLoss": geomloss(x, y, (truth.objective, truth.gradients()[0])),
+                "GeomLoss": geomloss(x, y, (truth.objective, truth.gradients())),
                 "POT": lambda x=x, y=y: pot(x, y),
                 "OTT-JAX, log domain": ott(x, y, lse_mode=True),
                 "OTT-JAX, kernel": ott(x, y, lse_mode=False),

@@ -108,7 +108,7 @@ class TestTorch:
     def test_the_last_basis_is_a_start(self, torch):
         x, y = map(torch.tensor, pair())
         cost, basis = prwb.torch.cost_and_basis(x, y)
-        assert prwb.torch.cost(x, y, basis=basis, max_iter=50).item() == pytest.approx(cost, 1e-3)
+        assert prwb.torch.cost(x, y, basis=basis).item() == pytest.approx(cost.item(), 1e-3)
         held = prwb.torch.cost(x, y, basis=BASIS, fix_basis=True)
         assert held == prwb.distance(*pair(), basis=BASIS, fix_basis=True).cost < cost
         _, none = prwb.torch.cost_and_basis(x, y, dim=None)

@@ -40,6 +40,7 @@ pub fn barycenter(
     summary.fact("farthest", order.iter().map(entry).collect::<Vec<_>>().join(", "));
     summary.trimmed(result.trimmed.as_ref());
     summary.fact("support", counted(result.mass.len(), "atom"));
+    summary.starts(result.starts);
     let iterations = counted(result.iterations(), "iteration");
     let state = match result.stop {
         Stop::Converged => "converged in",

@@ -285,7 +285,7 @@ impl Descent<'_> {
         let Iterate { support, mass, distances, .. } = &candidate;
         if self.free_atoms {
             let pull = |distance: &Distance| {
-                let [_, gradient] = distance.plan_gradients(self.observer)?;
+                let [_, gradient] = distance.plan_gradients(0.0, self.observer)?;
                 Ok(gradient.out_of(distance.projection.basis()))
             };
             let pulls = distances.par_iter().map(pull);

@@ -268,6 +268,7 @@ mod tests {
             centered: true,
             free_support: true,
             fix_basis: true,
+            excluded: None,
             debias: false,
             may_raise_reg: false,
             observer: &Silent,

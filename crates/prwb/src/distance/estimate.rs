@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Matrix;
+use crate::subspace::restarts::Starts;
 use crate::transport::plan::Plan;
+use crate::{Matrix, Options};
 
 /// What a cost is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,6 +17,22 @@ pub enum Kind {
     Entropic,
     /// The Sinkhorn divergence at the basis: an estimate of the exact cost, for large clouds.
     Debiased,
+}
+
+impl Kind {
+    /// The kind that options ask for, between clouds of `d` columns that are small or not.
+    pub(super) fn of(options: &Options, d: usize, is_small: bool) -> Self {
+        match options.reg {
+            Some(reg) if reg > 0.0 => Self::Entropic,
+            // Sorting solves a line of any size, unless points may be left out.
+            None if !is_small
+                && (options.subspace_dim(d).unwrap_or(d) > 1 || options.trim > 0.0) =>
+            {
+                Self::Debiased
+            }
+            _ => Self::Exact,
+        }
+    }
 }
 
 pub(crate) struct Estimate {
@@ -32,6 +49,7 @@ pub(crate) struct Estimate {
     pub warm: bool,
     pub converged: bool,
     pub iterations: usize,
+    pub starts: Starts,
 }
 
 impl Estimate {
@@ -47,6 +65,7 @@ impl Estimate {
             warm: true,
             converged: true,
             iterations: 0,
+            starts: Starts::ONE,
         }
     }
 

@@ -13,6 +13,7 @@ use crate::exec::with_threads;
 use crate::numeric::{axpy, manifold};
 use crate::subspace::pair::uncentering;
 use crate::subspace::prepared::Prepared;
+use crate::subspace::restarts::Starts;
 use crate::transport::exact::Workspace;
 use crate::transport::plan::{Entry, Plan, dense, marginals};
 use crate::{Cloud, Dim, Matrix, Measure, Observer, Projection, Result, Silent, Trimmed};
@@ -37,16 +38,19 @@ pub struct Distance {
     pub converged: bool,
     /// The iterations of that search.
     pub iterations: usize,
+    /// How the starts of `n_init` fared.
+    pub starts: Starts,
     /// The number of points in each cloud.
     pub sizes: [usize; 2],
     /// The number of coordinates of their points.
     pub data_dim: usize,
+    pub(super) tol: f64,
     // The rest has the clouds in the order in which they were solved, which is `swapped` or not.
     pub(super) swapped: bool,
     /// Each cloud about its mean, in the subspace. An exact plan in the whole space needs none.
     pub(super) ends: Option<[Cloud; 2]>,
     /// The first mean less the second, in the subspace.
-    gap: Vec<f64>,
+    pub(super) gap: Vec<f64>,
     /// An entropic plan runs from the second cloud to the first. One on a line waits until wanted.
     plan: Option<Plan>,
 }
@@ -64,6 +68,7 @@ impl Distance {
             warm,
             converged,
             iterations,
+            starts,
         } = estimate;
         if options.dim != Dim::Full && basis.is_none() {
             basis = Some(options.basis.clone().unwrap_or_else(|| Matrix::identity(route.dim())));
@@ -91,6 +96,7 @@ impl Distance {
         Ok(Self {
             sizes: in_order(sizes, swapped),
             data_dim: x.mean.len(),
+            tol: options.tol,
             ends: needs_ends.then(|| [x, y].map(|cloud| cloud.projected(basis.as_ref()))),
             gap: x.projected_gap(y, basis.as_ref()),
             projection: Projection::new(None, basis),
@@ -102,6 +108,7 @@ impl Distance {
             reg,
             converged,
             iterations,
+            starts,
             swapped,
             plan,
         })
@@ -156,11 +163,15 @@ impl Distance {
     }
 
     /// [`Plan::gradients`] in each cloud's coordinates in the subspace, which there must be.
-    pub(crate) fn plan_gradients(&self, observer: &dyn Observer) -> Result<[Matrix; 2]> {
+    pub(crate) fn plan_gradients(
+        &self,
+        accuracy: f64,
+        observer: &dyn Observer,
+    ) -> Result<[Matrix; 2]> {
         let ([x, y], plan) = (self.ends(), self.solved()?);
         let mut gradients = match plan.entries() {
-            Some(_) => plan.gradients(x, &y.points, observer)?,
-            None => in_order(plan.gradients(y, &x.points, observer)?, true),
+            Some(_) => plan.gradients(x, &y.points, accuracy, observer)?,
+            None => in_order(plan.gradients(y, &x.points, accuracy, observer)?, true),
         };
         for (gradient, (cloud, sign)) in gradients.iter_mut().zip([(x, 1.0), (y, -1.0)]) {
             gradient

@@ -72,7 +72,7 @@ impl Shares {
         let each: Result<Vec<Vec<f64>>> =
             with_threads(None, || measures.par_iter().zip(&result.weights).map(costs).collect());
         let mut each = each?;
-        normalize(&mut each);
+        to_shares(&mut each);
         let suggested_trim =
             suggested_trim(&each, measures, &result.weights, result.trimmed.as_ref());
         Ok(Self { dominant: dominant(&each, measures, &result.weights), suggested_trim, each })
@@ -98,14 +98,14 @@ impl Shares {
         let (x, y) =
             with_threads(None, || Result::Ok(rayon::join(|| costs(&x, &y), || costs(&y, &x))))?;
         let (mut each, mut blamed): (Vec<_>, Vec<_>) = [x?, y?].into_iter().unzip();
-        each.chunks_mut(1).for_each(normalize);
-        normalize(&mut blamed);
+        each.chunks_mut(1).for_each(to_shares);
+        to_shares(&mut blamed);
         let suggested_trim = suggested_trim(&blamed, measures, &[1.0; 2], result.trimmed.as_ref());
         Ok(Self { each, dominant: dominant(&blamed, measures, &[1.0; 2]), suggested_trim })
     }
 }
 
-fn normalize(costs: &mut [Vec<f64>]) {
+fn to_shares(costs: &mut [Vec<f64>]) {
     let total = costs.iter().flatten().sum::<f64>().max(f64::MIN_POSITIVE);
     costs.iter_mut().flatten().for_each(|cost| *cost /= total);
 }

@@ -1,11 +1,11 @@
 //! Exact transport between two clouds in any subspace, and the search for the best subspace.
 //!
-//! The clouds are centred, and the cost between their means is added in closed form. Trimming moves
-//! the means, so a trimmed pair is solved with its gap put back.
+//! The clouds are centred, and the cost between their means is added in closed form. That needs each
+//! plan to have its cloud's mean at the origin. Otherwise, as with trimming, the gap is put back.
 
 use super::prepared::{Centered, Prepared};
 use crate::exec::both;
-use crate::numeric::{Limits, Maximum, Probe, axpy, dot, manifold, maximize_nonsmooth};
+use crate::numeric::{Limits, Maximum, Probe, axpy, dot, manifold, maximize_nonsmooth, principal};
 use crate::transport::exact::Workspace;
 use crate::transport::plan;
 use crate::transport::plan::{Plan, gradients};
@@ -23,9 +23,13 @@ const LONGEST_STEP: f64 = 0.3;
 pub(crate) struct Pair<'a> {
     x: &'a Centered,
     y: &'a Centered,
-    /// The first mean less the second.
+    /// The first origin less the second.
     gap: Vec<f64>,
     trim: [f64; 2],
+    is_centered: bool,
+    variance: f64,
+    /// Columns that a basis stays at right angles to.
+    pub excluded: Option<&'a Matrix>,
     /// Holds the plan that was found last.
     workspace: &'a mut Workspace,
     observer: &'a dyn Observer,
@@ -38,13 +42,30 @@ impl<'a> Pair<'a> {
         workspace: &'a mut Workspace,
         observer: &'a dyn Observer,
     ) -> Self {
-        let (gap, trim) = (x.gap_to(y), [x.trim, y.trim]);
-        let (x, y) = both(x.len * gap.len(), || x.centered(), || y.centered());
-        Self { x, y, gap, trim, workspace, observer }
+        let (from, to) = both(x.len * x.mean.len(), || x.centered(), || y.centered());
+        let origin = |cloud: &Centered, mean: f64| if cloud.is_about_zero { 0.0 } else { mean };
+        let gap =
+            x.mean.iter().zip(&y.mean).map(|(&x, &y)| origin(from, x) - origin(to, y)).collect();
+        let (trim, variance) = ([x.trim, y.trim], x.variances.iter().chain(&y.variances).sum());
+        let is_centered = trim == [0.0; 2] && !from.is_about_zero && !to.is_about_zero;
+        Self {
+            x: from,
+            y: to,
+            gap,
+            trim,
+            is_centered,
+            variance,
+            excluded: None,
+            workspace,
+            observer,
+        }
     }
 
-    fn is_trimmed(&self) -> bool {
-        self.trim != [0.0; 2]
+    /// The first cloud's points, from the origin of the second.
+    fn with_gap(&self) -> Matrix {
+        let mut points = self.x.cloud.points.clone();
+        points.shift_rows(1.0, &self.gap);
+        points
     }
 
     /// The least cost between the two clouds at these places.
@@ -56,10 +77,8 @@ impl<'a> Pair<'a> {
     /// The cost with no projection.
     pub fn full_cost(&mut self) -> Result<f64> {
         let (x, y) = (self.x, self.y);
-        if self.is_trimmed() {
-            let mut from = x.cloud.points.clone();
-            from.shift_rows(1.0, &self.gap);
-            return self.solve(&from, &y.cloud.points);
+        if !self.is_centered {
+            return self.solve(&self.with_gap(), &y.cloud.points);
         }
         let solve = if x.runs_with(y) { Workspace::solve_in_order } else { Workspace::solve };
         let within = solve(
@@ -77,7 +96,7 @@ impl<'a> Pair<'a> {
     pub fn probe(&mut self, basis: Matrix, warm: bool) -> Result<Probe<Matrix>> {
         let (mut from, to) = (self.x.cloud.points.times(&basis), self.y.cloud.points.times(&basis));
         let mut gap = basis.weighted_sum(&self.gap);
-        if self.is_trimmed() {
+        if !self.is_centered {
             from.shift_rows(1.0, &std::mem::take(&mut gap));
         }
         let within = match warm {
@@ -87,7 +106,7 @@ impl<'a> Pair<'a> {
         let value = within + dot(&gap, &gap);
         let mut product = self.displacement_times(&from, &to, &gap);
         let displacement = basis.t_times(&product);
-        product.add_scaled(-1.0, &basis.times(&displacement));
+        product = manifold::tangent_beside(&basis, self.excluded, product);
         product.scale(2.0);
         // With these gains a full step is one of subspace iteration.
         let dim = basis.cols();
@@ -106,7 +125,7 @@ impl<'a> Pair<'a> {
     /// V·U for the last plan, given the points and the gap between the means projected on U.
     fn displacement_times(&self, from: &Matrix, to: &Matrix, gap: &[f64]) -> Matrix {
         let [pushes, pulls] = gradients(self.workspace.plan(), from, to);
-        let kept_gap = self.is_trimmed().then(|| pushes.weighted_sum(&vec![1.0; pushes.rows()]));
+        let kept_gap = (!self.is_centered).then(|| pushes.weighted_sum(&vec![1.0; pushes.rows()]));
         let gap = kept_gap.as_deref().unwrap_or(gap);
         let mut product = self.x.cloud.points.t_times(&pushes);
         product.add_scaled(1.0, &self.y.cloud.points.t_times(&pulls));
@@ -121,7 +140,7 @@ impl<'a> Pair<'a> {
             let inside = basis.weighted_sum(&self.gap);
             gap = basis.iter_rows().map(|row| dot(row, &inside)).collect();
         }
-        if self.is_trimmed() {
+        if !self.is_centered {
             gap.fill(0.0);
         }
         let restore = |side: &Centered, potentials: &[f64], sign: f64| {
@@ -145,7 +164,7 @@ impl<'a> Pair<'a> {
     /// The best basis uphill of `start`.
     pub fn ascend(&mut self, start: Probe<Matrix>, options: &Options) -> Result<Maximum<Matrix>> {
         let (d, dim) = (self.gap.len(), start.detail.rows());
-        let floor = COST_FLOOR * (self.x.variance + self.y.variance);
+        let floor = COST_FLOOR * self.variance;
         let limits =
             Limits { tol: options.tol, floor, max_steps: options.max_iter, longest: LONGEST_STEP };
         maximize_nonsmooth(start, &limits, |at, _| {
@@ -153,13 +172,26 @@ impl<'a> Pair<'a> {
         })
     }
 
+    /// The gap between the means, and the last plan's moves: V is their product with themselves.
+    fn moves(&self) -> Matrix {
+        let (d, entries) = (self.gap.len(), Vec::from_iter(self.workspace.plan()));
+        if !self.is_centered {
+            return plan::moves(&entries, &self.with_gap(), &self.y.cloud.points);
+        }
+        let within = plan::moves(&entries, &self.x.cloud.points, &self.y.cloud.points);
+        Matrix::stack(d, [&Matrix::from_rows(d, [&self.gap]), &within])
+    }
+
+    /// A cost that no basis exceeds, since the last plan costs no more in any.
+    pub fn upper_bound(&self, dim: usize) -> f64 {
+        principal(&self.moves(), dim).0.iter().sum()
+    }
+
     /// Extends `known` to `dim` columns, by the directions in which the last plan moves most.
     ///
     /// Nothing here is random or tied to the axes, so the result turns with the data.
     pub fn leading_moves(&self, known: &Matrix, dim: usize) -> Matrix {
-        let (d, entries) = (self.gap.len(), Vec::from_iter(self.workspace.plan()));
-        let within = plan::moves(&entries, &self.x.cloud.points, &self.y.cloud.points);
-        let mut moves = Matrix::stack(d, [&Matrix::from_fn(1, d, |_, a| self.gap[a]), &within]);
+        let mut moves = self.moves();
         if known.cols() > 0 {
             moves = manifold::tangent(known, moves.transpose()).transpose();
         }

@@ -12,6 +12,11 @@ const ELONGATED: f64 = 0.8;
 /// The cosine past which two such lines are taken for one.
 const PARALLEL: f64 = 0.9;
 
+/// Centring would round a point whose squared norm is under this share of the mean's. So many
+/// points are looked at for that.
+const ROUNDED: f64 = 1e-8;
+const PROBES: usize = 9;
+
 pub(crate) struct Prepared<'a> {
     pub measure: Measure<'a>,
     /// The number of points that have mass.
@@ -20,6 +25,8 @@ pub(crate) struct Prepared<'a> {
     pub trim: f64,
     /// The mean of its core.
     pub mean: Vec<f64>,
+    /// Each column's variance in its core.
+    pub variances: Vec<f64>,
     centered: OnceLock<Centered>,
     sorted: OnceLock<Vec<f64>>,
 }
@@ -30,7 +37,9 @@ pub(crate) struct Centered {
     pub cloud: Cloud,
     /// Each point's index in the measure.
     pub order: Vec<usize>,
-    pub variance: f64,
+    /// Whether the points were left as they are. A far point can take the mean so far from the rest
+    /// that to subtract it would round them.
+    pub is_about_zero: bool,
     line: Option<Vec<f64>>,
 }
 
@@ -40,11 +49,13 @@ impl<'a> Prepared<'a> {
     }
 
     pub fn trimmed(measure: Measure<'a>, trim: f64) -> Self {
-        let len = measure.size();
+        let core = measure.core(trim);
+        let mean = core.mean();
         Self {
-            len,
+            len: measure.size(),
             trim,
-            mean: measure.core(trim).mean(),
+            variances: core.average(&core.mass(), &mean, |offset| offset * offset),
+            mean,
             measure,
             centered: OnceLock::new(),
             sorted: OnceLock::new(),
@@ -102,7 +113,13 @@ impl<'a> Prepared<'a> {
 
 impl Centered {
     fn new(measure: &Measure<'_>, mean: &[f64]) -> Self {
-        let (points, mass) = (measure.project(mean, None), measure.mass());
+        let some = (0..measure.len()).step_by(measure.len().div_ceil(PROBES));
+        let sizes =
+            Vec::from_iter(measure.select(some).squared_norms().into_iter().filter(|&x| x > 0.0));
+        let near = sizes.iter().filter(|&&size| size < ROUNDED * dot(mean, mean)).count();
+        let is_about_zero = 3 * near > sizes.len();
+        let origin = if is_about_zero { &vec![0.0; mean.len()] } else { mean };
+        let (points, mass) = (measure.project(origin, None), measure.mass());
         let squares: Vec<f64> = points.squared_norms();
         let variance = dot(&squares, &mass);
         let line = main_axis(&points, &mass, &squares, variance);
@@ -114,7 +131,12 @@ impl Centered {
         keyed.sort_unstable_by(|p, q| p.0.total_cmp(&q.0));
         let order: Vec<usize> = keyed.into_iter().map(|(_, i)| i).collect();
         let mass = order.iter().map(|&i| mass[i]).collect();
-        Self { cloud: Cloud { points: points.select_rows(&order), mass }, order, variance, line }
+        Self {
+            cloud: Cloud { points: points.select_rows(&order), mass },
+            order,
+            is_about_zero,
+            line,
+        }
     }
 
     /// Whether both clouds are in order along about the same line.
