@@ -2,7 +2,7 @@
 //! takes it as attributes, with its arrays as NumPy's.
 
 use prwb::infer::{Comparison, Curves, Diagnostics, Reference, Score, ZScore};
-use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise};
+use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise, Trimmed};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -100,6 +100,7 @@ pub fn barycenter(result: &Barycenter) -> View {
         cost: result.cost, objective: result.objective, reg: result.reg,
         converged: result.converged(), stop: result.stop, iterations: result.iterations(),
         kernel: result.kernel, starts: result.starts.solved, best_starts: result.starts.best,
+        trim: trim(result.trimmed.as_ref()),
     };
     let Some(each) = &result.per_measure else { return shared };
     let bases = each.distances.iter().filter_map(|one| one.projection.basis.clone());
@@ -108,6 +109,10 @@ pub fn barycenter(result: &Barycenter) -> View {
         distances: Vec::from_iter(each.distances.iter().map(Distance::distance));
         relaxed_objective: each.relaxed_objective, start_objective: each.start_objective,
     })
+}
+
+fn trim(trimmed: Option<&Trimmed>) -> f64 {
+    trimmed.map_or(0.0, |trimmed| trimmed.trim)
 }
 
 pub fn reference(saved: &Reference) -> View {
@@ -121,7 +126,9 @@ pub fn distance(result: &Distance) -> View {
     view! {
         basis: result.projection.basis();
         distance: result.distance(), cost: result.cost, kind: result.kind,
-        objective: result.objective, reg: result.reg, converged: result.converged, iterations: result.iterations, starts: result.starts.solved, best_starts: result.starts.best,
+        objective: result.objective, reg: result.reg, converged: result.converged,
+        iterations: result.iterations, starts: result.starts.solved, best_starts: result.starts.best,
+        trim: trim(result.trimmed.as_ref()),
     }
 }
 
@@ -174,6 +181,7 @@ pub fn diagnostics(found: &Diagnostics) -> View {
         pca_angle: chance.and_then(|chance| chance.pca_angle),
         suggested_dim: chance.map(|chance| chance.suggested_dim),
         findings: chance.map(|chance| &chance.findings), dominant_points: found.shares.dominant,
+        suggested_trim: found.shares.suggested_trim,
     }
 }
 

@@ -14,6 +14,7 @@ use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
 use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
+use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(
@@ -43,13 +44,14 @@ pub(crate) fn solve_shared(
     if let Some(mass) = mass.as_ref().filter(|mass| mass.contains(&0.0)) {
         return without_massless(measures, inputs, mass, options, observer);
     }
-    let spread = Spread::of(measures, &weights, observer)?;
+    let spread = Spread::of(&measures.core(options.trim), &weights, observer)?;
     let group = Group { measures, weights: &weights, spread: &spread };
     let task = Task {
         group,
         support: &inputs.support,
         count,
         mass: mass.as_deref(),
+        trim: [options.trim, 0.0],
         support_loop: support_schedule,
         screening: &Screening::default(),
         options,
@@ -83,7 +85,7 @@ pub(crate) fn solve_shared(
 }
 
 fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
-    let Solution { state, mut at, stop, history, origin } = solve_entropic(task)?;
+    let Solution { state, mut at, stop, history, origin, left_out } = solve_entropic(task)?;
     let State { support, basis, potentials, reg, .. } = state;
     let total: f64 = at.mass.iter().sum();
     at.mass.iter_mut().for_each(|mass| *mass /= total);
@@ -101,6 +103,7 @@ fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
         weights: task.group.weights.into(),
         starts: Starts::ONE,
         spread_kept: None,
+        trimmed: Trimmed::new(task.trim[0], left_out),
         per_measure: None,
         plans: potentials
             .iter_rows()
@@ -146,6 +149,9 @@ fn without_weightless(
         let mut alone =
             solve_shared(&Measures::new(&all[l..=l])?, &inputs, &options, &Quiet(observer))?;
         result.costs.insert(l, alone.cost);
+        if let Some((all, own)) = result.trimmed.as_mut().zip(alone.trimmed.as_mut()) {
+            all.left_out.insert(l, own.left_out.remove(0));
+        }
         if let Plan::Entropic { potential, reg } = &mut alone.plans[0] {
             // The same plan, for atoms that are measured from the result's origin.
             let [own, shared] = [&alone.origin, &result.origin]

@@ -24,7 +24,12 @@ impl Kind {
     pub(super) fn of(options: &Options, d: usize, is_small: bool) -> Self {
         match options.reg {
             Some(reg) if reg > 0.0 => Self::Entropic,
-            None if !is_small && options.subspace_dim(d).unwrap_or(d) > 1 => Self::Debiased,
+            // Sorting solves a line of any size, unless points may be left out.
+            None if !is_small
+                && (options.subspace_dim(d).unwrap_or(d) > 1 || options.trim > 0.0) =>
+            {
+                Self::Debiased
+            }
             _ => Self::Exact,
         }
     }
@@ -38,6 +43,8 @@ pub(crate) struct Estimate {
     pub basis: Option<Matrix>,
     /// The entropic plan, from the second cloud to the first. An exact one stays in the workspace.
     pub plan: Option<Plan>,
+    /// The share of each point that an entropic plan leaves out, if either cloud is trimmed.
+    pub left_out: Option<[Vec<f64>; 2]>,
     /// Whether the workspace holds a plan between these clouds, to start from.
     pub warm: bool,
     pub converged: bool,
@@ -54,6 +61,7 @@ impl Estimate {
             objective,
             basis,
             plan: None,
+            left_out: None,
             warm: true,
             converged: true,
             iterations: 0,

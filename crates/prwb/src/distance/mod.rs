@@ -9,6 +9,7 @@ mod estimate;
 mod fit;
 mod floor;
 mod map;
+mod gradients;
 pub(crate) mod pairwise;
 mod result;
 mod route;
