@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from prwb._barycenter import Barycenter, barycenter
 from prwb._clouds import Measure
-from prwb._compare import Comparison, compare
+from prwb._compare import Comparison, Population, compare
 from prwb._core import __version__
 from prwb._distance import Distance, distance, distance_by_dim, pairwise_distances
 from prwb._options import ConvergenceWarning
@@ -18,6 +18,7 @@ from prwb._saved import load
 if TYPE_CHECKING:
     from prwb._cluster import DistributionKMeans
     from prwb._text import TextVectorizer
+    from prwb._vectors import DistributionClassifier, DistributionRegressor, DistributionVectorizer
 
 __all__ = [
     "Barycenter",
@@ -26,8 +27,12 @@ __all__ = [
     "Curves",
     "DataSet",
     "Distance",
+    "DistributionClassifier",
     "DistributionKMeans",
+    "DistributionRegressor",
+    "DistributionVectorizer",
     "Measure",
+    "Population",
     "Reference",
     "Report",
     "Scores",
@@ -44,7 +49,13 @@ __all__ = [
 ]
 
 # These need scikit-learn, which takes a second to load, so they are imported on first use.
-_ESTIMATORS = {"DistributionKMeans": "prwb._cluster", "TextVectorizer": "prwb._text"}
+_ESTIMATORS = {
+    "DistributionKMeans": "prwb._cluster",
+    "TextVectorizer": "prwb._text",
+    "DistributionVectorizer": "prwb._vectors",
+    "DistributionClassifier": "prwb._vectors",
+    "DistributionRegressor": "prwb._vectors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -129,7 +129,7 @@ class Barycenter(Reviewable):
     def score(self, clouds: Any = None, masses: Any = None, *, group: Any = None) -> Scores:
         """Scores new clouds, or by default its own, in the subspace and in the full space."""
         if clouds is None:
-            return self.reference._score(self._clouds, own=True)
+            return self.reference._score(self._clouds)
         return self.reference.score(clouds, masses, group=group)
 
     def align(self, clouds: Any = None, masses: Any = None, *, group: Any = None) -> Any:

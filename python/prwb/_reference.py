@@ -19,10 +19,15 @@ class Scores(Described):
     """How unusual each sample is. Every attribute has an entry per sample.
 
     Attributes:
-        scores: The standard deviations by which `costs` exceed those of samples of the same size,
-            drawn from the points that the barycenter came from. From 4 up is unusual.
+        p_values: The chance that a sample like the reference's own lies as far from them, in any
+            respect. Up to 0.05 is unusual. With under five reference samples, it only says whether
+            the sample could be a part of those very samples.
+        ranking: The samples' indices, the most unusual first.
+        causes: The column whose mean or quantiles depart most.
+        scores: The standard deviations by which `costs` exceed those of the reference's own
+            samples, at the same size.
         costs: The exact transport cost to the barycenter, in its subspace.
-        null_costs: The typical cost of such a drawn sample.
+        null_costs: The typical cost of such a sample.
         full_scores, full_costs, full_null_costs: The same with what lies outside the subspace
             added, column by column.
         outside_scores: The score of that part alone, which noise in the subspace cannot mask.
@@ -30,6 +35,9 @@ class Scores(Described):
     """
 
     names: list[str]
+    p_values: Array
+    ranking: list[int]
+    causes: list[str]
     scores: Array
     costs: Array
     null_costs: Array
@@ -68,7 +76,7 @@ class Reference:
 
     def score(self, clouds: Any, masses: Any = None, *, group: Any = None) -> Scores:
         """Scores one new cloud or several, in the subspace and in the full space."""
-        return self._score(self._new(clouds, masses, group), own=False)
+        return self._score(self._new(clouds, masses, group))
 
     def align(self, clouds: Any, masses: Any = None, *, group: Any = None) -> Any:
         """Moves clouds onto the barycenter, inside the subspace only: x + (T(x) - x) U U^T.
@@ -105,10 +113,10 @@ class Reference:
         check_steps(clouds, self.preprocessing_)
         return as_clouds(clouds, masses, group, self.columns)
 
-    def _score(self, clouds: Clouds, own: bool) -> Scores:
+    def _score(self, clouds: Clouds) -> Scores:
         names = names_of(clouds._replace(columns=self.columns), self.support.shape[1])
         return Scores._of(
-            _core.score(self._saved, clouds.raw, names, own, self._threads), names=names[0]
+            _core.score(self._saved, clouds.raw, names, self._threads), names=names[0]
         )
 
     def _align(self, clouds: Clouds) -> list[Array]:

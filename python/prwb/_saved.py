@@ -11,7 +11,7 @@ from prwb._clouds import Measure, is_on_workers
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` or the command line wrote, ready for new data.
 
-    A clustering comes back as a fitted `DistributionKMeans`, and a barycenter as a `Reference`.
+    A barycenter comes back as a `Reference`, and any other model as its fitted estimator.
     The file is plain JSON, so opening one runs no code.
     """
     saved = _core.SavedModel.load(path)
@@ -21,8 +21,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         return Reference(saved)
     # Imported here because scikit-learn takes a second to load.
     from prwb._cluster import DistributionKMeans
+    from prwb._vectors import from_saved
 
-    return DistributionKMeans._from_saved(saved)
+    return DistributionKMeans._from_saved(saved) if saved.kind == "clusters" else from_saved(saved)
 
 
 def fitted_steps(clouds: Any, masses: Any, columns: list[str] | None) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 mod allocator;
 mod commands;
 mod console;
+mod design;
 mod input;
 mod items;
 mod options;
+mod predictions;
 mod review;
 mod tables;
 

@@ -129,14 +129,19 @@ pub fn write_scores(files: &mut OutputFolder, scores: &[Score], data: &DataSet) 
             "full_null_cost",
             "outside_score",
             "outside_column",
+            "p_value",
+            "cause",
         ])?;
         table.texts(data.labels.as_ref().map(|_| "label").as_slice())?.end_row()?;
-        for (l, Score { inside, outside, full, column }) in scores.iter().enumerate() {
+        for (l, Score { inside, outside, full, column, p_value, cause, .. }) in
+            scores.iter().enumerate()
+        {
             table.text(&data.names[l])?.number(data.measures[l].len() as f64)?;
             for part in [inside, full] {
                 table.numbers(&[part.score, part.cost, part.null_cost])?;
             }
             table.number(outside.score)?.text(column.map_or("", |j| &data.columns[j]))?;
+            table.number(*p_value)?.text(&data.columns[*cause])?;
             table.texts(data.labels.as_ref().map(|labels| &labels[l]).as_slice())?.end_row()?;
         }
         Ok(())

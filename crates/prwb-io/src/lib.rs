@@ -3,6 +3,7 @@
 #[macro_use]
 mod error;
 
+pub mod cohort;
 pub mod describe;
 pub mod output;
 pub mod read;

@@ -8,7 +8,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use prwb::Model;
-use prwb::infer::Reference;
+use prwb::atlas::Atlas;
+use prwb::infer::{Predictor, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::text::Vectorizer;
@@ -30,6 +31,8 @@ pub struct Saved {
 pub enum Fitted {
     Clusters(Model),
     Barycenter(Reference),
+    Vectorizer(Atlas),
+    Predictor(Predictor),
 }
 
 impl Fitted {
@@ -37,6 +40,8 @@ impl Fitted {
         match self {
             Self::Clusters(_) => "clusters",
             Self::Barycenter(_) => "barycenter",
+            Self::Vectorizer(_) => "vectorizer",
+            Self::Predictor(_) => "predictor",
         }
     }
 
@@ -44,6 +49,8 @@ impl Fitted {
         Ok(match kind {
             "clusters" => Self::Clusters(serde_json::from_str(json).map_err(damaged)?),
             "barycenter" => Self::Barycenter(serde_json::from_str(json).map_err(damaged)?),
+            "vectorizer" => Self::Vectorizer(serde_json::from_str(json).map_err(damaged)?),
+            "predictor" => Self::Predictor(serde_json::from_str(json).map_err(damaged)?),
             _ => refuse!("this release knows no model of kind {kind:?}; upgrade prwb"),
         })
     }
@@ -53,6 +60,8 @@ impl Fitted {
         match self {
             Self::Clusters(model) => model.check().map(|()| model.data_dim()),
             Self::Barycenter(model) => model.check().map(|()| model.data_dim()),
+            Self::Vectorizer(atlas) => atlas.check().map(|()| atlas.data_dim()),
+            Self::Predictor(model) => model.check().map(|()| model.atlas.data_dim()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Each result's fields under their public names. The command prints a view as JSON, and Python
 //! takes it as attributes, with its arrays as NumPy's.
 
-use prwb::infer::{Comparison, Curves, Diagnostics, Reference, Score, ZScore};
+use prwb::infer::{Curves, Diagnostics, Reference, Score, ZScore};
 use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -147,23 +147,6 @@ pub fn clustering(fit: &Clustering) -> View {
     }
 }
 
-pub fn comparison(result: &Comparison, columns: &[String]) -> View {
-    let each = || result.columns.iter();
-    let means = |group: usize, j: usize| result.columns[j].means[group];
-    view! {
-        null_costs: &result.null_costs, basis: result.projection.basis(),
-        column_p_values: Vec::from_iter(each().map(|column| column.p_value)),
-        column_ratios: Vec::from_iter(each().map(|column| column.ratio)),
-        means: Matrix::from_fn(result.groups.len(), columns.len(), means);
-        p_value: result.p_value, least_p_value: result.least_p_value, cost: result.cost,
-        null_cost: result.null_cost(), held_out_cost: result.held_out.map(|held| held.cost),
-        held_out_null_cost: result.held_out.map(|held| held.null_cost),
-        findings: result.findings, permuted: result.unit, groups: result.groups,
-        counts: result.counts, columns: columns, subsample: result.subsample,
-        differing_columns: Vec::from_iter(result.differing().iter().map(|&j| &columns[j])),
-    }
-}
-
 /// All but the share of every point.
 pub fn diagnostics(found: &Diagnostics) -> View {
     let chance = found.chance.as_ref().ok();
@@ -191,11 +174,14 @@ pub fn scores(scores: &[Score], columns: &[String]) -> View {
         Vec::from_iter(scores.iter().map(|score| part(of(score))))
     };
     view! {
+        p_values: Vec::from_iter(scores.iter().map(|s| s.p_value)),
         scores: each(|s| s.inside, |s| s.score), costs: each(|s| s.inside, |s| s.cost),
         null_costs: each(|s| s.inside, |s| s.null_cost),
         outside_scores: each(|s| s.outside, |s| s.score),
         full_scores: each(|s| s.full, |s| s.score), full_costs: each(|s| s.full, |s| s.cost),
         full_null_costs: each(|s| s.full, |s| s.null_cost);
+        ranking: prwb::infer::ranked(scores),
+        causes: Vec::from_iter(scores.iter().map(|s| &columns[s.cause])),
         outside_columns: Vec::from_iter(scores.iter().map(|s| s.column.map(|j| &columns[j]))),
     }
 }

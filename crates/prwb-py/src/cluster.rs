@@ -54,7 +54,7 @@ fn fit_clusters<'py>(
 pub fn model(saved: &SavedModel) -> PyResult<&Model> {
     match &saved.0.model {
         Fitted::Clusters(model) => Some(model),
-        Fitted::Barycenter(_) => None,
+        _ => None,
     }
     .ok_or_else(|| PyValueError::new_err("the model is not a clustering"))
 }

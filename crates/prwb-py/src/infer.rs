@@ -1,8 +1,8 @@
 //! Results set against chance, and a barycenter as a reference.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use prwb::Options;
 use prwb::infer::{Diagnostics, NullModel, Posed, Reference};
-use prwb::{Measure, Options};
 use prwb_io::saved::{Fitted, Saved};
 use prwb_io::view;
 use prwb_io::{Summary, report, summary};
@@ -13,6 +13,7 @@ use crate::barycenter::{Arrays, Solved};
 use crate::convert::{self, Cloud, array, raise};
 use crate::distance::Coupling;
 use crate::interrupt::interruptible;
+use crate::remote::Clouds;
 use crate::report::Names;
 use crate::saved::{SavedModel, preprocessing};
 
@@ -167,24 +168,21 @@ fn reference_transform<'py>(
     array(py, cloud.measure().and_then(inside).map_err(raise)?)
 }
 
-/// `own` says that the clouds are those that the barycenter came from.
 #[pyfunction]
 fn score<'py>(
     py: Python<'py>,
     saved: &SavedModel,
-    clouds: Vec<Cloud<'py>>,
+    clouds: Clouds<'py>,
     names: Names,
-    own: bool,
     threads: Option<usize>,
 ) -> PyResult<Described<'py>> {
-    let (reference, measures, naming) =
-        (reference(saved)?, convert::measures(&clouds)?, names.naming());
-    let score = if own { Reference::score_own } else { Reference::score };
-    let scores = interruptible(py, threads, |observer| score(reference, &measures, observer))?;
-    let sizes: Vec<usize> = measures.iter().map(Measure::len).collect();
-    let mut summary = summary::scores(&scores, naming.names, &sizes, naming.columns);
-    let caveat = "The basis was fitted to these clouds. With few points per column, that alone raises their scores in it.";
-    summary.notes.extend(own.then(|| caveat.into()));
+    let (reference, naming) = (reference(saved)?, names.naming());
+    let (scores, sizes, summary) = clouds.run(py, threads, |measures, observer| {
+        let (norms, sizes) = (reference.norms(observer)?, measures.sizes().to_vec());
+        let scores = norms.score(measures, observer)?;
+        let summary = summary::scores(&scores, &norms, naming.names, &sizes, naming.columns);
+        prwb::Result::Ok((scores, sizes, summary))
+    })?;
     described(
         py,
         view::scores(&scores, naming.columns),

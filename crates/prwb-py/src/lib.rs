@@ -15,6 +15,7 @@ mod report;
 mod saved;
 mod sweep;
 mod text;
+mod vectors;
 
 #[global_allocator]
 static ALLOCATOR: prwb_cli::Allocator = prwb_cli::Allocator;
@@ -38,6 +39,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cluster::register(module)?;
     infer::register(module)?;
     report::register(module)?;
+    vectors::register(module)?;
+    module.add_class::<compare::Witness>()?;
     module.add_class::<remote::Server>()?;
     module.add_class::<saved::SavedModel>()?;
     module.add_class::<text::Corpus>()?;

@@ -27,6 +27,8 @@
 #![warn(missing_docs)]
 
 // The hidden layers serve prwb's other crates, and change without notice.
+#[doc(hidden)]
+pub mod atlas;
 mod barycenter;
 mod cluster;
 #[doc(hidden)]

@@ -1,7 +1,9 @@
 //! The jobs that a remote worker can run.
 
-use crate::cluster::jobs::{FetchShapes, Identify, SampleShapes};
+use crate::atlas::{Describe, DrawPieces};
+use crate::cluster::jobs::{FetchShapes, SampleShapes};
 use crate::cluster::pass::AssignmentPass;
+use crate::data::Identify;
 use crate::data::Part;
 use crate::data::measures::{Handler, Header, handler};
 use crate::data::moments::{Covariance, Scatter, Variances};
@@ -9,6 +11,7 @@ use crate::data::reduce::bins::Bin;
 use crate::data::subsample::{Count, Draw, Subsample};
 use crate::distance::pairwise::{Against, FetchClouds};
 use crate::exec::with_threads;
+use crate::infer::CostMeter;
 use crate::subspace::moments::Roots;
 use crate::transport::entropic::pass::Pass;
 use crate::{Error, Measure, Observer, Result, Scaling};
@@ -27,6 +30,9 @@ const HANDLERS: &[Handler] = &[
     handler::<FetchClouds>(),
     handler::<Against>(),
     handler::<Identify>(),
+    handler::<DrawPieces>(),
+    handler::<Describe>(),
+    handler::<CostMeter>(),
     handler::<SampleShapes>(),
     handler::<FetchShapes>(),
     handler::<AssignmentPass>(),

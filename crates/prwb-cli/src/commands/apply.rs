@@ -8,12 +8,13 @@ use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{is_text_file, read_texts};
 use prwb_io::view;
 use prwb_io::wording::{counted, rounded, shown};
-use prwb_io::{Result, Summary, invalid, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, report, summary};
 
 use crate::console;
 use crate::input::InputArgs;
 use crate::items::{CLUSTERS_FILE, Items, LABELS_FILE, check_text_options};
 use crate::options::{Outcome, RunArgs};
+use crate::predictions::{PREDICTIONS_FILE, VECTORS_FILE, predict, vectorize};
 use crate::review::{ALIGNED_FILE, ReferenceArgs, SAMPLE_FILE, SCORES_FILE, write_scores};
 
 /// A summary lists the clusters of this many items; the files and the JSON have them all.
@@ -46,13 +47,28 @@ impl Args {
             let Saved { preprocessing, model } = Saved::load(&self.model)?;
             let items = self.read(preprocessing, observer)?;
             match model {
-                Fitted::Clusters(_) if self.reference.is_used() => {
+                Fitted::Clusters(_) | Fitted::Vectorizer(_) | Fitted::Predictor(_)
+                    if self.reference.is_used() =>
+                {
                     Err(invalid("--align and --sample need a barycenter"))
                 }
                 Fitted::Clusters(model) => self.assign(&model, &items, observer),
+                Fitted::Vectorizer(atlas) => {
+                    vectorize(&atlas, clouds(&items)?, self.folder(&items, VECTORS_FILE)?, observer)
+                }
+                Fitted::Predictor(model) => predict(
+                    &model,
+                    clouds(&items)?,
+                    self.folder(&items, PREDICTIONS_FILE)?,
+                    observer,
+                ),
                 Fitted::Barycenter(reference) => self.score(&reference, &items, observer),
             }
         })
+    }
+
+    fn folder(&self, items: &Items, file: &str) -> Result<Option<OutputFolder>> {
+        self.run.folder(&[items.paths(), std::slice::from_ref(&self.model)].concat(), &[file])
     }
 
     /// The input, prepared as the model's own data were.
@@ -79,13 +95,13 @@ impl Args {
         items: &Items,
         observer: &dyn Observer,
     ) -> Result<Outcome> {
-        let Items::Clouds(data) = items else {
-            return Err(invalid("a barycenter scores point clouds, not documents"));
-        };
+        let data = clouds(items)?;
         let inputs = [items.paths(), std::slice::from_ref(&self.model)].concat();
         let mut files = self.run.folder(&inputs, &[SCORES_FILE, ALIGNED_FILE, SAMPLE_FILE])?;
-        let (scores, sizes) = (reference.score(&data.measures, observer)?, data.sizes());
-        let mut summary = summary::scores(&scores, &data.names, &sizes, &data.columns);
+        let norms = reference.norms(observer)?;
+        let (scores, sizes) =
+            (norms.score(&Measures::new(&data.measures)?, observer)?, data.sizes());
+        let mut summary = summary::scores(&scores, &norms, &data.names, &sizes, &data.columns);
         summary.notes.extend(console::notes(&data.notes));
         let mut panels = Vec::new();
         if let Some(files) = &mut files {
@@ -120,5 +136,12 @@ impl Args {
             }
         }
         Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+    }
+}
+
+fn clouds(items: &Items) -> Result<&DataSet> {
+    match items {
+        Items::Clouds(data) => Ok(data),
+        Items::Documents(..) => Err(invalid("this model takes point clouds, not documents")),
     }
 }

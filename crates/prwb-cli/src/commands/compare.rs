@@ -2,12 +2,12 @@
 
 use prwb::infer::{CompareOptions, Comparison, compare};
 use prwb::{Dim, Measures, Observer};
-use prwb_io::view;
-use prwb_io::wording::{listed, shown};
+use prwb_io::cohort::{self, change, population_name};
 use prwb_io::{DataSet, OutputFolder, Result, invalid, report, summary};
 use serde_json::json;
 
 use crate::console;
+use crate::design::DesignArgs;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs};
 use crate::tables::{self, BASIS_FILE};
@@ -16,8 +16,11 @@ use crate::tables::{self, BASIS_FILE};
 const MOST_UNLABELLED: usize = 7;
 const COLUMNS_FILE: &str = "columns.csv";
 const PERMUTATIONS_FILE: &str = "permutations.csv";
+const POPULATIONS_FILE: &str = "populations.csv";
+const SAMPLES_FILE: &str = "samples.csv";
+const POINTS_FILE: &str = "points.csv";
 
-/// Test whether groups of samples differ, and find the columns in which they do
+/// Test whether groups of samples differ, and find the populations and columns in which they do
 #[derive(clap::Args)]
 #[command(after_help = "\
 The groups come from --label or --label-file. Without either, each of up to 7 measures is its own
@@ -26,15 +29,19 @@ group.
 Examples:
   prwb compare cells.csv --group sample --label status --standardize
   prwb compare cells.csv --group sample --label status --only treated,control
-  prwb compare samples/ --label-file labels.csv --permutations 999 --out results")]
+  prwb compare samples/ --label-file design.csv --label arm --block donor --out results
+  prwb compare samples/ --label-file design.csv --outcome dose --covariate age")]
 pub struct Args {
     /// The dimension of the subspace, or full for no projection [default: 2]
     #[arg(long, value_name = "K", value_parser = options::dim)]
     dim: Option<Dim>,
-    /// The groups to compare [default: all]
+    /// Columns of the label file whose effect is taken out, such as age or sex
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    only: Vec<String>,
-    /// The number of permutations; the least p-value is 1 / (N + 1) [default: 199]
+    covariate: Vec<String>,
+    /// Write points.csv: each point's population, and how strongly its region belongs to one group
+    #[arg(long, requires = "out")]
+    point_scores: bool,
+    /// The number of permutations; the least p-value is 1 / (N + 1) [default: 999]
     #[arg(long, value_name = "N")]
     permutations: Option<usize>,
     /// The seed of every random choice
@@ -42,6 +49,8 @@ pub struct Args {
     seed: Option<u64>,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    design: DesignArgs,
     #[command(flatten)]
     scaling: ScalingArgs,
     #[command(flatten)]
@@ -56,11 +65,24 @@ impl Args {
     fn test(&self, observer: &dyn Observer) -> Result<Outcome> {
         let own = json!({ "dim": self.dim, "permutations": self.permutations, "seed": self.seed });
         let options: CompareOptions = options::settle([json!(self.scaling), own])?;
-        let mut data = self.input.read(observer)?;
-        let labels = self.choose(&mut data)?;
-        let mut files =
-            self.run.folder(&data.paths, &[BASIS_FILE, COLUMNS_FILE, PERMUTATIONS_FILE])?;
-        let result = compare(&data.measures, &labels, &options, observer)?;
+        let (data, _, design) = self.design.read(&self.input, &self.covariate, observer)?;
+        if data.labels.is_none() && data.names.len() > MOST_UNLABELLED {
+            let advice = "give --label or --label-file to put the measures into groups";
+            return Err(invalid(format!(
+                "there are over {MOST_UNLABELLED} measures and no groups; {advice}"
+            )));
+        }
+        let names = [
+            BASIS_FILE,
+            COLUMNS_FILE,
+            PERMUTATIONS_FILE,
+            POPULATIONS_FILE,
+            SAMPLES_FILE,
+            POINTS_FILE,
+        ];
+        let (mut files, measures) =
+            (self.run.folder(&data.paths, &names)?, Measures::new(&data.measures)?);
+        let result = compare(&measures, &design, &options, observer)?;
 
         let mut summary = summary::comparison(&result, &data.sizes(), &data.columns);
         summary.notes.extend(console::notes(&data.notes));
@@ -68,45 +90,21 @@ impl Args {
         let mut panels = Vec::new();
         if let Some(files) = &mut files {
             write(files, &result, &data.columns)?;
+            write_populations(files, &result, &data)?;
+            if self.point_scores {
+                write_points(files, &result, &data, observer)?;
+            }
+            let labels = result.labels();
             let naming = report::Naming { classes: Some(&labels), ..data.naming() };
-            panels =
-                report::comparison(&result, &Measures::new(&data.measures)?, naming, observer)?;
+            panels = report::comparison(&result, &measures, naming, observer)?;
         }
-        let view = view::comparison(&result, &data.columns)
-            .and(data.view())
-            .and(view! { ; labels: labels });
+        let view = cohort::comparison(&result, &data.columns).and(data.view());
         Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
-
-    /// Keeps the measures of the groups that `--only` names, and returns their labels.
-    fn choose(&self, data: &mut DataSet) -> Result<Vec<String>> {
-        let labels = data.labels.clone().unwrap_or_else(|| data.names.clone());
-        if let Some(unknown) = self.only.iter().find(|name| !labels.contains(name)) {
-            let known = Vec::from_iter(std::collections::BTreeSet::from_iter(&labels));
-            let (unknown, known) = (shown(unknown), listed(&known));
-            return Err(invalid(format!("--only: \"{unknown}\" is not among {known}")));
-        }
-        let kept: Vec<bool> =
-            labels.iter().map(|label| self.only.is_empty() || self.only.contains(label)).collect();
-        if data.labels.is_none() && kept.iter().filter(|&&kept| kept).count() > MOST_UNLABELLED {
-            let advice = "give --label or --label-file to put the measures into groups";
-            return Err(invalid(format!(
-                "there are over {MOST_UNLABELLED} measures and no groups; {advice}"
-            )));
-        }
-        data.measures = those(std::mem::take(&mut data.measures), &kept);
-        data.names = those(std::mem::take(&mut data.names), &kept);
-        data.labels = data.labels.take().map(|labels| those(labels, &kept));
-        Ok(those(labels, &kept))
-    }
-}
-
-fn those<T>(items: Vec<T>, kept: &[bool]) -> Vec<T> {
-    items.into_iter().zip(kept).filter_map(|(item, &kept)| kept.then_some(item)).collect()
 }
 
 fn write(files: &mut OutputFolder, result: &Comparison, columns: &[String]) -> Result<()> {
-    if let Some(basis) = &result.projection.basis {
+    if let Some(basis) = result.separation.projection.basis() {
         tables::write_basis(files, basis, columns)?;
     }
     files.csv(COLUMNS_FILE, |table| {
@@ -119,6 +117,72 @@ fn write(files: &mut OutputFolder, result: &Comparison, columns: &[String]) -> R
     })?;
     files.csv(PERMUTATIONS_FILE, |table| {
         table.text("cost")?.end_row()?;
-        result.null_costs.iter().try_for_each(|&cost| table.number(cost)?.end_row())
+        result.separation.null_costs.iter().try_for_each(|&cost| table.number(cost)?.end_row())
+    })
+}
+
+fn write_populations(files: &mut OutputFolder, result: &Comparison, data: &DataSet) -> Result<()> {
+    files.csv(POPULATIONS_FILE, |table| {
+        let shares = Vec::from_iter(result.groups.iter().map(|name| format!("share {name}")));
+        table
+            .texts(&["population", "name", "changed", "state_columns", "p_value", "share_p_value"])?
+            .texts(&shares)?
+            .end_row()?;
+        result.populations.iter().zip(1..).try_for_each(|(found, number)| {
+            let states =
+                Vec::from_iter(found.states.iter().map(|state| &*data.columns[state.column]));
+            table
+                .number(f64::from(number))?
+                .text(&population_name(&found.markers, &data.columns))?;
+            table.text(change(found))?.text(&states.join(", "))?;
+            table.numbers(&[found.p_value, found.share_p_value])?.numbers(&found.shares)?.end_row()
+        })
+    })?;
+    files.csv(SAMPLES_FILE, |table| {
+        let shares = Vec::from_iter((1..=result.populations.len()).map(|k| format!("share {k}")));
+        let means = Vec::from_iter(data.columns.iter().map(|name| format!("mean {name}")));
+        table.texts(&["name", "group"])?.texts(&shares)?.texts(&means)?.end_row()?;
+        data.names.iter().zip(result.labels()).enumerate().try_for_each(|(l, (name, group))| {
+            let shares = result.populations.iter().map(|found| found.sample_shares[l]);
+            let row = Vec::from_iter(
+                shares.chain(result.columns.iter().map(|column| column.sample_means[l])),
+            );
+            table.text(name)?.text(&group)?.numbers(&row)?.end_row()
+        })
+    })
+}
+
+/// Points count from 1. With two groups one score says all, and with more each group has its own.
+fn write_points(
+    files: &mut OutputFolder,
+    result: &Comparison,
+    data: &DataSet,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let groups = match result.groups.len() {
+        2 => vec![result.scored_group()],
+        count => (0..count).collect(),
+    };
+    let mark = |measure| {
+        let scores = groups.iter().map(|&group| result.witness.scores(measure, group, observer));
+        Ok((
+            result.witness.populations(measure, observer)?,
+            scores.collect::<prwb::Result<Vec<_>>>()?,
+        ))
+    };
+    let marks: Vec<_> = data.measures.iter().map(mark).collect::<Result<_>>()?;
+    files.csv(POINTS_FILE, |table| {
+        let scores =
+            Vec::from_iter(groups.iter().map(|&group| format!("score {}", result.groups[group])));
+        table.texts(&["name", "point", "population"])?.texts(&scores)?.end_row()?;
+        for (name, (populations, scores)) in data.names.iter().zip(&marks) {
+            for (i, population) in populations.iter().enumerate() {
+                table
+                    .text(name)?
+                    .numbers(&[i + 1, population.map_or(0, |k| k + 1)].map(|x| x as f64))?;
+                table.numbers(&Vec::from_iter(scores.iter().map(|each| each[i])))?.end_row()?;
+            }
+        }
+        Ok(())
     })
 }

@@ -8,6 +8,7 @@ mod completions;
 mod demo;
 mod distance;
 mod inspect;
+mod learn;
 
 use clap::Subcommand;
 use prwb_io::Result;
@@ -19,6 +20,7 @@ pub enum Command {
     Distance(distance::Args),
     Cluster(Box<cluster::Args>),
     Compare(compare::Args),
+    Learn(learn::Args),
     Apply(apply::Args),
     Inspect(inspect::Args),
     Completions(completions::Args),
@@ -32,6 +34,7 @@ impl Command {
             Self::Distance(args) => args.run(),
             Self::Cluster(args) => args.run(),
             Self::Compare(args) => args.run(),
+            Self::Learn(args) => args.run(),
             Self::Apply(args) => args.run(),
             Self::Inspect(args) => args.run(),
             Self::Completions(args) => Ok(args.run()),

@@ -20,19 +20,25 @@ pub fn comparison(
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
     let mut null = Plot::new("cost", "permutations");
-    let height = result.null_costs.len() as f64 / 10.0;
-    null.histogram(Color::Grey, &result.null_costs).key("permuted labels", Color::Grey);
-    null.line(Color::Series(0), [[result.cost, 0.0], [result.cost, height]]);
+    let height = result.separation.null_costs.len() as f64 / 10.0;
+    null.histogram(Color::Grey, &result.separation.null_costs).key("permuted labels", Color::Grey);
+    null.line(Color::Series(0), [[result.separation.cost, 0.0], [result.separation.cost, height]]);
     null.key("true labels", Color::Series(0)).include([0.0, 0.0]);
     let caption = "The subspace was fitted afresh to each permutation.";
     let mut panels = vec![Panel::new("The cost against chance", caption, null.figure())];
 
-    let basis = result.projection.basis();
-    let scene = Scene::new(measures, naming, result.projection.scaling.as_ref(), basis, observer)?;
+    let basis = result.separation.projection.basis();
+    let scene = Scene::new(
+        measures,
+        naming,
+        result.separation.projection.scaling.as_ref(),
+        basis,
+        observer,
+    )?;
     let caption =
         scene.caption() + " A subspace fitted to the labels parts even groups that are alike.";
     panels.push(Panel::new("The groups", caption, scene.plot(true).figure()));
-    let count = result.findings.iter().filter(|&&found| found).count();
+    let count = result.separation.findings.iter().filter(|&&found| found).count();
     let found = basis.filter(|_| count > 0).map(|basis| basis.leading_columns(count));
     panels.extend(found.map(|basis| directions(&basis, naming.columns, &[])));
 

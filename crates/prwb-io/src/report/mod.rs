@@ -10,11 +10,13 @@ pub mod clouds;
 mod cluster;
 mod distance;
 mod infer;
+mod predict;
 
 pub use barycenter::barycenter;
 pub use cluster::{Clusters, centers, clusters};
 pub use distance::{by_dim, distance, pairwise};
 pub use infer::{add_curves, add_review, comparison, scores};
+pub use predict::predictor;
 
 use crate::Summary;
 use chart::{Figure, escaped};

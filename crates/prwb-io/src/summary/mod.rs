@@ -3,6 +3,7 @@
 mod barycenter;
 mod compare;
 mod distance;
+mod predict;
 mod review;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use serde::Serialize;
 pub use barycenter::{barycenter, barycenter_warning};
 pub use compare::comparison;
 pub use distance::{by_dim, distance, kind_name, pairwise};
+pub use predict::{learning, predictions};
 pub use review::scores;
 
 use crate::wording::{counted, listed, rounded, shown};

@@ -1,6 +1,6 @@
 //! What chance, held-out points and single points say about a result, and scores of samples.
 
-use prwb::infer::{Curves, Diagnostics, MOST_DIRECTIONS, NullLevel, Score, UNUSUAL};
+use prwb::infer::{Curves, Diagnostics, LEVEL, MOST_DIRECTIONS, Norms, NullLevel, Score, ranked};
 
 use super::compare::roughly;
 use super::{Summary, input_size};
@@ -19,20 +19,17 @@ impl Summary {
             Err(reason) => self.notes.push(format!("There is no chance level: {reason}.")),
         }
         if let Some(scores) = &review.scores {
-            let unusual = review.unusual();
+            let unusual = unusual(scores);
             let entry =
-                |&l: &usize| format!("{} ({:.1})", shown(&names[l]), scores[l].inside.score);
+                |&l: &usize| format!("{} (p = {})", shown(&names[l]), roughly(scores[l].p_value));
             let named = Vec::from_iter(unusual.iter().take(MOST_NAMED).map(entry)).join(", ");
             let text = match unusual.len() {
-                0 if review.telling_scores().is_none() => {
-                    "not ranked, as no difference is confirmed".into()
-                }
-                0 => "none stands out from clouds of its size".into(),
-                count => format!("{named}; {count} of {} score {UNUSUAL} or more", names.len()),
+                0 => "none stands out from the others".into(),
+                count => format!("{named}; {count} of {} have p ≤ {LEVEL}", names.len()),
             };
             // The farthest measures are mostly just the smallest.
             for fact in self.facts.iter_mut().filter(|fact| fact.0 == "farthest") {
-                *fact = ("outlier scores".into(), text.clone());
+                *fact = ("outliers".into(), text.clone());
             }
         }
         let dominant = &review.shares.dominant;
@@ -129,38 +126,43 @@ fn suggestion(dim: usize) -> String {
     }
 }
 
-/// The samples against a saved barycenter, the most unusual first.
-pub fn scores(scores: &[Score], names: &[String], sizes: &[usize], columns: &[String]) -> Summary {
+/// The unusual samples, the most unusual first.
+fn unusual(scores: &[Score]) -> Vec<usize> {
+    ranked(scores).into_iter().filter(|&l| scores[l].is_unusual()).collect()
+}
+
+/// The samples against a reference with these `norms`, the most unusual first.
+pub fn scores(
+    scores: &[Score],
+    norms: &Norms,
+    names: &[String],
+    sizes: &[usize],
+    columns: &[String],
+) -> Summary {
     let mut summary =
         Summary::new(format!("{} against a barycenter", input_size(sizes, columns.len())));
-    let highest = |l: usize| scores[l].highest();
-    let mut order = Vec::from_iter(0..scores.len());
-    order.sort_by(|&a, &b| highest(b).total_cmp(&highest(a)));
-    for &l in order.iter().take(MOST_SCORED) {
-        let Score { inside, outside, full, column } = &scores[l];
-        let mut text = format!("score {:.1}", inside.score);
-        if let Some(column) = column {
-            text += &format!(
-                " in the subspace, {:.1} outside it, {:.1} in the full space",
-                outside.score, full.score
-            );
-            if outside.score >= UNUSUAL {
-                text += &format!("; outside, mostly by {}", shown(&columns[*column]));
-            }
+    for l in ranked(scores).into_iter().take(MOST_SCORED) {
+        let score = &scores[l];
+        let mut text = format!("p = {}", roughly(score.p_value));
+        if score.is_unusual() {
+            text += &format!(", mostly by {}", shown(&columns[score.cause]));
+        }
+        text += &format!("; score {:.1}", score.inside.score);
+        if score.column.is_some() {
+            text += &format!(" in the subspace, {:.1} outside it", score.outside.score);
         }
         summary.fact(shown(&names[l]), text);
     }
-    let unusual =
-        Vec::from_iter(order.iter().filter(|&&l| highest(l) >= UNUSUAL).map(|&l| &names[l]));
-    summary.notes.push(
-        "A score counts standard deviations above samples of the same size, drawn from the \
-         points that the barycenter came from."
-            .into(),
-    );
+    summary.notes.push(String::from(match norms.knows_variation() {
+        true => "A p-value is the chance that a sample like the reference's own lies as far from them.",
+        false => "The reference has too few samples to show how samples vary. A p-value only says whether \
+                  a sample could be a part of those very samples, so a healthy one can have a small one.",
+    }));
+    let unusual = Vec::from_iter(unusual(scores).into_iter().map(|l| &names[l]));
     summary.notes.push(match unusual.len() {
-        0 => format!("No score reaches {UNUSUAL}."),
+        0 => format!("None is unusual at p ≤ {LEVEL}."),
         count => format!(
-            "Unusual, at {UNUSUAL} or more, are {count} of {}: {}.",
+            "Unusual, at p ≤ {LEVEL}, are {count} of {}: {}. Chance alone gives up to one in twenty.",
             names.len(),
             listed(&unusual)
         ),

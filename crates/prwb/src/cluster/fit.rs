@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use rand::seq::SliceRandom;
 
-use super::jobs::{Identify, SampleShapes};
+use super::jobs::SampleShapes;
 use super::model::{Center, Clustering, Model, Round};
 use super::options::{ClusterOptions, Init};
 use super::problem::ClusterProblem;
 use super::rounds::{FinishedRun, Rounds};
 use super::start::{FirstPartition, start};
+use crate::data::Identify;
 use crate::data::equal;
 use crate::error::{ensure, ensure_fits};
 use crate::exec::with_threads;

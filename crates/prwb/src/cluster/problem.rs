@@ -1,7 +1,7 @@
 //! What a clustering is given.
 
-use super::jobs::Identity;
 use super::options::ClusterOptions;
+use crate::data::Identity;
 use crate::{Measures, Observer};
 
 /// The data and the settings, which no round changes.

@@ -28,6 +28,20 @@ impl Cloud {
         Self { points: measure.project(origin, basis), mass: measure.mass().into_owned() }
     }
 
+    /// The points of all the clouds. Each point's mass is that over the mean in its own cloud.
+    pub fn pooled(clouds: &[Cloud]) -> Self {
+        let relative = clouds.iter().flat_map(|c| c.mass.iter().map(|p| p * c.len() as f64));
+        Self {
+            points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
+            mass: relative.collect(),
+        }
+    }
+
+    /// The same points, with masses that sum to one.
+    pub fn normalized(self) -> Self {
+        Self { mass: shares(&self.mass, &Vec::from_iter(0..self.len())), ..self }
+    }
+
     pub fn onto(&self, basis: Option<&Matrix>) -> Self {
         let points = basis.map_or_else(|| self.points.clone(), |basis| self.points.times(basis));
         Self { points, mass: self.mass.clone() }

@@ -1,6 +1,7 @@
 //! Measures, here or on workers: their scaling, their moments, and smaller stand-ins for them.
 
 pub mod cloud;
+mod identity;
 pub mod measure;
 pub mod measures;
 pub mod moments;
@@ -11,6 +12,7 @@ pub mod scaling;
 pub mod subsample;
 
 pub(crate) use cloud::as_measures;
+pub(crate) use identity::{Identify, Identity};
 pub(crate) use measure::{normalized, positive};
 pub(crate) use measures::{Job, Part};
 pub(crate) use moments::{Group, Spread, Within, covariance, equal, within_covariance};

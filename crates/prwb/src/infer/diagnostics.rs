@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::null_model::{NullLevel, NullModel, Obstacle, Posed};
 use super::reference::Reference;
-use super::score::{Score, UNUSUAL};
+use super::score::Score;
 use super::shares::Shares;
 use crate::barycenter::{Barycenter, Inputs};
 use crate::distance::Distance;
@@ -30,7 +30,10 @@ impl Diagnostics {
     ) -> Result<Self> {
         let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
         let chance = chance(&study, &result.projection, observer)?;
-        let scores = chance.is_ok().then(|| reference.score_own(measures, observer)).transpose()?;
+        let scores = chance
+            .is_ok()
+            .then(|| reference.norms(observer).map(|norms| norms.own().to_vec()))
+            .transpose()?;
         Ok(Self { chance, shares: Shares::of_barycenter(result, measures, observer)?, scores })
     }
 
@@ -46,19 +49,9 @@ impl Diagnostics {
         Ok(Self { chance, shares: Shares::of_distance(result, measures, observer)?, scores: None })
     }
 
-    /// The scores, if a direction is confirmed. A basis fitted to noise raises them all.
+    /// The scores, each against the other clouds.
     pub fn telling_scores(&self) -> Option<&[Score]> {
-        let confirmed = self.chance.as_ref().is_ok_and(|chance| chance.suggested_dim > 0);
-        self.scores.as_deref().filter(|_| confirmed)
-    }
-
-    /// The clouds whose telling score in the subspace is [`UNUSUAL`], the highest first.
-    pub fn unusual(&self) -> Vec<usize> {
-        let scores = self.telling_scores().unwrap_or_default();
-        let mut order =
-            Vec::from_iter((0..scores.len()).filter(|&l| scores[l].inside.score >= UNUSUAL));
-        order.sort_by(|&a, &b| scores[b].inside.score.total_cmp(&scores[a].inside.score));
-        order
+        self.scores.as_deref()
     }
 }
 

@@ -6,7 +6,7 @@
 use crate::Matrix;
 use crate::numeric::{dot, squared_distance};
 
-const SLICES: usize = 32;
+pub(super) const SLICES: usize = 32;
 
 /// Points on a line, in rising order.
 pub(super) struct SlicedLine {

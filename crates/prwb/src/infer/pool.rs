@@ -2,9 +2,10 @@
 
 use rand::seq::SliceRandom;
 
+use crate::atlas::common_limit;
 use crate::data::drawn_evenly;
 use crate::numeric::Rng;
-use crate::{Cloud, Matrix, Measure};
+use crate::{Cloud, Measure};
 
 /// Thinning leaves a cloud at least this many points.
 const FEWEST_POINTS: usize = 8;
@@ -32,12 +33,8 @@ impl Pool {
 
     pub fn of(clouds: &[Cloud]) -> Self {
         let sizes: Vec<usize> = clouds.iter().map(|cloud| cloud.mass.len()).collect();
-        let relative = clouds.iter().flat_map(|c| c.mass.iter().map(|p| p * c.mass.len() as f64));
         Self {
-            all: Cloud {
-                points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
-                mass: relative.collect(),
-            },
+            all: Cloud::pooled(clouds),
             owner: sizes.iter().enumerate().flat_map(|(l, &size)| vec![l; size]).collect(),
             sizes,
             thinned: false,
@@ -71,29 +68,4 @@ pub(super) fn halves(labels: &[usize], count: usize, rng: &mut Rng) -> Vec<usize
         seen[labels[i]] += 1;
     }
     half
-}
-
-/// The greatest limit on each of `sizes` that keeps their sum within `budget`.
-fn common_limit(sizes: &[usize], mut budget: usize) -> usize {
-    let mut rising = sizes.to_vec();
-    rising.sort_unstable();
-    for (done, &size) in rising.iter().enumerate() {
-        let share = budget / (sizes.len() - done);
-        if size > share {
-            return share;
-        }
-        budget -= size;
-    }
-    usize::MAX
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_largest_clouds_are_thinned() {
-        assert_eq!(common_limit(&[500, 10, 300], 210), 100);
-        assert!(common_limit(&[500, 10, 300], 810) >= 500);
-    }
 }

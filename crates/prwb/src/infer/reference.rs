@@ -1,17 +1,20 @@
 //! A barycenter as a reference for samples: new ones, or those that it came from.
 
+use std::borrow::Cow;
+
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::coupling::{Coupling, coarsened, spacings};
 use super::pool::Pool;
+use super::score::Norms;
 use crate::barycenter::Barycenter;
-use crate::data::{positive, some_of, subsample};
+use crate::data::{as_measures, equal, positive, some_of, subsample};
 use crate::error::{ensure, ensure_fits};
 use crate::exec::with_threads;
 use crate::numeric::{axpy, rng};
-use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Measures, Observer, Projection, Result};
 
 /// A reference keeps about this many coordinates, within these numbers of points.
 const COORDINATES: usize = 400_000;
@@ -43,6 +46,9 @@ pub struct Reference {
     /// For each cloud, the number of its points here, and its weight.
     pub(super) sizes: Vec<usize>,
     weights: Vec<f64>,
+    /// The first files lack this.
+    #[serde(default)]
+    norms: Option<Norms>,
 }
 
 impl Reference {
@@ -77,6 +83,13 @@ impl Reference {
             images: Matrix::default(),
             sizes,
             weights: result.weights.clone(),
+            norms: Some(Norms::fit(
+                &Measures::new(measures)?,
+                &result.weights,
+                &result.projection,
+                &Cloud { points: result.support.clone(), mass: result.mass.clone() },
+                observer,
+            )?),
         };
         let (frame, target) = reference.target(FINE_LEVELS)?;
         let spacings = spacings(&target.points);
@@ -112,10 +125,25 @@ impl Reference {
             "its points do not fit its support"
         );
 
+        self.norms.iter().try_for_each(|norms| norms.check(d))?;
         self.weighted_points().map(drop)
     }
 
-    pub(super) fn check_cloud(&self, cloud: &Measure<'_>) -> Result<()> {
+    /// How the samples behind the barycenter vary, which scores any others.
+    pub fn norms(&self, observer: &dyn Observer) -> Result<Cow<'_, Norms>> {
+        if let Some(norms) = &self.norms {
+            return Ok(Cow::Borrowed(norms));
+        }
+        let all = Cloud { points: self.points.clone(), mass: self.point_mass.clone() };
+        let mut rows = 0..all.len();
+        let cloud = |&size: &usize| all.select(&Vec::from_iter(rows.by_ref().take(size)));
+        let clouds = Vec::from_iter(self.sizes.iter().filter(|&&size| size > 0).map(cloud));
+        let atoms = Cloud { points: self.support.clone(), mass: self.mass.clone() };
+        Norms::fit(&as_measures(&clouds)?, &equal(clouds.len()), &self.projection, &atoms, observer)
+            .map(Cow::Owned)
+    }
+
+    fn check_cloud(&self, cloud: &Measure<'_>) -> Result<()> {
         let (own, d) = (cloud.dim(), self.data_dim());
         ensure!(own == d, "the cloud has dimension {own}, but the barycenter has dimension {d}");
         Ok(())
