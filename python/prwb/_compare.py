@@ -51,7 +51,7 @@ class Comparison(Described):
 
     Attributes:
         p_value: From all the evidence. No other p-value here is below it.
-        populations: The regions in which the groups differ, the clearest first.
+        populations: The regions in which the groups differ, the most changed first.
         clearest: The name of the feature that gave the most evidence.
         permutations: The number that were tried, which is all of them in a small study.
         least_p_value: The least that so few samples or permutations allow.

@@ -25,7 +25,7 @@ class Documents(list[Measure | None]):
     texts: list[str] | None = None
 
 
-class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
     """Turns texts into measures: tf-idf masses on word vectors, merged to a few atoms.
 
     An option left at None takes the default in brackets.
@@ -89,21 +89,45 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             dimensions=self.dimensions,
             spread=self.spread,
         )
-        texts = as_texts(X)
+        texts, self._options = as_texts(X), options
         corpus = _core.Corpus(texts, options, self.threads)
-        vectors = self.vectors
-        if vectors is not None and not isinstance(vectors, str | os.PathLike):
-            vectors = _looked_up(vectors, corpus.words)
-        self._vocabulary, merged = corpus.fit(vectors)
+        self._vocabulary, merged = corpus.fit(None if self.vectors is None else self._given(corpus))
         self.vocabulary_ = {word: row for row, word in enumerate(self._vocabulary.words)}
         self.vectors_, self.idf_ = self._vocabulary.vectors, self._vocabulary.idf
         return documents(self._vocabulary, merged, texts)
 
     def transform(self, X: Iterable[str]) -> Documents:
-        """A `Measure` for each text, or None for one with no word of the vocabulary."""
+        """A `Measure` for each text, or None for one with no known word.
+
+        A word that the fitted texts lacked is looked up in `vectors`.
+        """
         check_is_fitted(self)
-        texts = as_texts(X)
-        return documents(self._vocabulary, self._vocabulary.transform(texts, self.threads), texts)
+        texts, vocabulary = as_texts(X), self._vocabulary
+        if self.vectors is not None:
+            corpus = _core.Corpus(texts, self._options, self.threads)
+            if any(word not in self.vocabulary_ for word in corpus.words):
+                vocabulary = corpus.extend(vocabulary, self._given(corpus))
+        return documents(vocabulary, vocabulary.transform(texts, self.threads), texts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Names for the coordinates of a document's atoms."""
+        check_is_fitted(self)
+        return np.array([f"x{j + 1}" for j in range(self.vectors_.shape[1])], dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> "TextVectorizer":
+        """Changes nothing, since measures fit no frame. It lets a pipeline set its other steps."""
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+    def _given(self, corpus: _core.Corpus) -> Any:
+        """The path of the given vectors, or else their row for each word of `corpus`."""
+        if isinstance(self.vectors, str | os.PathLike):
+            return self.vectors
+        return _looked_up(self.vectors, corpus.words)
 
 
 def as_texts(texts: Iterable[Any]) -> list[str]:

@@ -59,7 +59,7 @@ pub fn model(saved: &SavedModel) -> PyResult<&Model> {
     .ok_or_else(|| PyValueError::new_err("the model is not a clustering"))
 }
 
-/// A model's centres as (support, mass), its bases, and the most atoms of a cloud.
+/// A model's centres as (support, mass), its bases, and its options beside the defaults.
 #[pyfunction]
 fn cluster_parts<'py>(py: Python<'py>, saved: &SavedModel) -> PyResult<Bound<'py, PyDict>> {
     let (model, parts) = (model(saved)?, PyDict::new(py));
@@ -72,7 +72,10 @@ fn cluster_parts<'py>(py: Python<'py>, saved: &SavedModel) -> PyResult<Bound<'py
     )?;
     let own = |c: &prwb::Center| c.basis.clone().map(|basis| array(py, basis)).transpose();
     parts.set_item("bases", model.centers.iter().map(own).collect::<PyResult<Vec<_>>>()?)?;
-    parts.set_item("atoms", model.atoms)?;
+    parts.set_item(
+        "options",
+        pythonize::pythonize(py, &[model.options(), ClusterOptions::default()])?,
+    )?;
     Ok(parts)
 }
 
@@ -87,6 +90,17 @@ fn assign_clusters<'py>(
     let found =
         clouds.run(py, threads, |measures, observer| model.assign(measures, threads, observer))?;
     convert::fields(py, view::assignment(&found))
+}
+
+#[pyfunction]
+fn cluster_full_cost(
+    py: Python<'_>,
+    saved: &SavedModel,
+    clouds: Clouds<'_>,
+    threads: Option<usize>,
+) -> PyResult<f64> {
+    let model = model(saved)?;
+    clouds.run(py, threads, |measures, observer| model.full_cost(measures, threads, observer))
 }
 
 #[pyfunction]
@@ -125,6 +139,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_clusters, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_parts, module)?)?;
     module.add_function(wrap_pyfunction!(assign_clusters, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster_full_cost, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_distances, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_projection, module)?)?;
     module.add_function(wrap_pyfunction!(adjusted_mutual_information, module)?)?;

@@ -5,8 +5,10 @@
 use rayon::prelude::*;
 
 use super::shape::Shape;
+use crate::data::equal;
 use crate::numeric::{dot, principal};
-use crate::{Matrix, Observer, Result};
+use crate::subspace::search::{Effort, screen, tune};
+use crate::{Cloud, Matrix, Observer, Result};
 
 /// Up to this dimension, transport needs no subspace.
 const MAX_WHOLE: usize = 3;
@@ -39,6 +41,32 @@ impl Pooled {
         Self { axes: axes.leading_columns(variances.len()), variances }
     }
 
+    /// Takes points to coordinates in which the spread within the clouds is the identity.
+    pub fn whitening(&self) -> Matrix {
+        Matrix::from_fn(self.axes.rows(), self.variances.len(), |i, j| {
+            self.axes[(i, j)] / self.variances[j].sqrt()
+        })
+    }
+
+    /// Nested bases of the directions in which `clouds` differ most for their spread.
+    pub fn searched(
+        &self,
+        clouds: &[Cloud],
+        white: bool,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Matrix>> {
+        let whitening = if white { self.whitening() } else { self.axes.clone() };
+        let white = Vec::from_iter(clouds.iter().map(|cloud| cloud.onto(Some(&whitening))));
+        let most = 5.min(whitening.cols());
+        let found = whitening
+            .times(&screen(&white, &equal(white.len()), most, Effort::Single, 0, observer)?[0]);
+        Ok([1, 2, 3, 5]
+            .into_iter()
+            .filter(|&dim| dim <= most)
+            .map(|dim| found.leading_columns(dim).orthonormalized())
+            .collect())
+    }
+
     /// The most variance that any candidate for `count` clusters can hold.
     pub fn reach(&self, count: usize) -> f64 {
         self.variances.iter().take((2 * count).clamp(MAX_WHOLE, MAX_COVARIANCE_DIM)).sum()
@@ -55,9 +83,7 @@ impl Pooled {
         if rank <= MAX_WHOLE {
             return Ok(vec![self.axes.clone()]);
         }
-        let whitening = Matrix::from_fn(self.axes.rows(), rank, |i, j| {
-            self.axes[(i, j)] / self.variances[j].sqrt()
-        });
+        let (whitening, all) = (self.whitening(), clouds);
         let clouds = affordable(clouds, |points| points * rank * (points + rank));
         let white: Vec<White<'_>> = clouds
             .par_iter()
@@ -69,10 +95,35 @@ impl Pooled {
             || rayon::join(|| disagreement(&white, 2), || disagreement(&white, 3)),
         );
         let [covariance, skew, kurtosis] = [covariance, skew, kurtosis].map(|m| m.eigen().1);
-        let leading = |vectors: &Matrix, dim| self.axes.times(&vectors.leading_columns(dim));
-        let mut bases = vec![self.axes.leading_columns(2)];
-        bases.extend([&covariance, &skew, &kurtosis].map(|vectors| leading(vectors, 2)));
-        bases.push(leading(&covariance, (2 * count).min(MAX_COVARIANCE_DIM).min(rank)));
+        let leading = |vectors: &Matrix, dim| {
+            whitening.times(&vectors.leading_columns(dim)).orthonormalized()
+        };
+        let on = |bit: u32| tune("BITS", 31.0) as u32 & (1 << bit) > 0;
+        let mut bases = Vec::new();
+        if on(0) {
+            bases.push(self.axes.leading_columns(2));
+        }
+        for (bit, v) in [&covariance, &skew, &kurtosis].into_iter().enumerate() {
+            if on(bit as u32 + 1) {
+                bases.push(leading(v, 2));
+            }
+        }
+        if on(4) {
+            bases.push(leading(&covariance, (2 * count).min(MAX_COVARIANCE_DIM).min(rank)));
+        }
+        if on(5) {
+            bases.extend([3, 5].map(|k| self.axes.leading_columns(k.min(rank))));
+        }
+        if on(6) {
+            bases.extend([1, 3, 5].map(|k| leading(&skew, k.min(rank))));
+        }
+        let centered = || Vec::from_iter(all.iter().take(64).map(|c| c.centered.clone()));
+        if on(7) {
+            bases.extend(self.searched(&centered(), true, observer)?);
+        }
+        if on(8) {
+            bases.extend(self.searched(&centered(), false, observer)?);
+        }
         Ok(bases)
     }
 }

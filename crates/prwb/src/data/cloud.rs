@@ -28,18 +28,19 @@ impl Cloud {
         Self { points: measure.project(origin, basis), mass: measure.mass().into_owned() }
     }
 
-    /// The points of all the clouds. Each point's mass is that over the mean in its own cloud.
-    pub fn pooled(clouds: &[Cloud]) -> Self {
-        let relative = clouds.iter().flat_map(|c| c.mass.iter().map(|p| p * c.len() as f64));
-        Self {
-            points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
-            mass: relative.collect(),
-        }
+    /// All the points of some clouds, each of which counts by its number of points.
+    pub fn joined(clouds: &[Cloud]) -> Self {
+        let total: usize = clouds.iter().map(Cloud::len).sum();
+        Self::pooled(clouds, &Vec::from_iter(clouds.iter().map(|c| c.len() as f64 / total as f64)))
     }
 
-    /// The same points, with masses that sum to one.
-    pub fn normalized(self) -> Self {
-        Self { mass: shares(&self.mass, &Vec::from_iter(0..self.len())), ..self }
+    /// All the points of some clouds, each of which has its weight as its mass.
+    pub fn pooled(clouds: &[Cloud], weights: &[f64]) -> Self {
+        let mass = clouds.iter().zip(weights).flat_map(|(c, w)| c.mass.iter().map(move |p| p * w));
+        Self {
+            points: Matrix::stack(clouds[0].dim(), clouds.iter().map(|c| &c.points)),
+            mass: mass.collect(),
+        }
     }
 
     pub fn onto(&self, basis: Option<&Matrix>) -> Self {

@@ -34,7 +34,7 @@ impl Pool {
     pub fn of(clouds: &[Cloud]) -> Self {
         let sizes: Vec<usize> = clouds.iter().map(|cloud| cloud.mass.len()).collect();
         Self {
-            all: Cloud::pooled(clouds),
+            all: Cloud::pooled(clouds, &Vec::from_iter(sizes.iter().map(|&size| size as f64))),
             owner: sizes.iter().enumerate().flat_map(|(l, &size)| vec![l; size]).collect(),
             sizes,
             thinned: false,

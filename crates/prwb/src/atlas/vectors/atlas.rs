@@ -99,7 +99,7 @@ impl Atlas {
             options.cells
         );
         let budget = (COORDINATES / measures.dim()).clamp(POINTS.0, POINTS.1);
-        let mut pool = Cloud::pooled(&pieces.drawn(measures, budget, observer)?).normalized();
+        let mut pool = Cloud::joined(&pieces.drawn(measures, budget, observer)?);
         let unit = |j| robust_unit(pool.points.column(j), &pool.mass);
         let units: Vec<(f64, f64)> = (0..pool.dim()).into_par_iter().map(unit).collect();
         into_units(&mut pool.points, &units);

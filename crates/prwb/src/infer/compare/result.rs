@@ -126,7 +126,7 @@ pub struct Comparison {
     pub is_exhaustive: bool,
     /// The clearest feature of the kind that gave the most evidence.
     pub clearest: Feature,
-    /// The regions that differ, the clearest first. They overlap little.
+    /// The regions that differ, the most changed first. They overlap little.
     pub populations: Vec<Population>,
     /// One for each of the data's columns.
     pub columns: Vec<Column>,

@@ -18,9 +18,8 @@ const FLOOR: f64 = 0.3;
 /// This many shared patterns are damped, against noise of this variance.
 const PATTERNS: usize = 48;
 const NOISE: f64 = 0.5;
-/// The weights of the evidence: the clearest feature of each kind, all those of each kind, and all
-/// the features together. The last is to a broad change what the kernel tests are.
-const WEIGHTS: (f64, f64, f64) = (1.0, 0.5, 6.0);
+/// The weight of the evidence from all the features of a kind, where that from its clearest has one.
+const BROAD_WEIGHT: f64 = 2.0;
 /// Evidence grows by e to this power for each standard deviation above the permutations.
 const SHARPNESS: f64 = 1.5;
 /// Statistics this close differ only by rounding.
@@ -52,7 +51,6 @@ struct Summary {
     greatest: f64,
     mean: f64,
     damped_greatest: f64,
-    damped_mean: f64,
 }
 
 /// The statistics of all the arrangements. The first is the true one.
@@ -150,8 +148,8 @@ impl Block {
         };
         let [plain, damped] = self.correlations(contrasts, width);
         let summary = |(plain, damped)| {
-            let [(greatest, mean), (damped_greatest, damped_mean)] = [plain, damped].map(reduce);
-            Summary { greatest, mean, damped_greatest, damped_mean }
+            let [(greatest, mean), (damped_greatest, _)] = [plain, damped].map(reduce);
+            Summary { greatest, mean, damped_greatest }
         };
         plain
             .data()
@@ -169,11 +167,10 @@ impl Trials {
         let evidence = |weight: f64, statistic: &dyn Fn(&[Summary]) -> f64| {
             log_evidence(summaries.iter().map(|each| statistic(each)).collect(), weight)
         };
-        let mut totals = evidence(WEIGHTS.2, &|each| each.iter().map(|summary| summary.mean).sum());
-        let mut observed = Vec::new();
+        let (mut totals, mut observed) = (vec![f64::NEG_INFINITY; summaries.len()], Vec::new());
         for b in 0..kinds.len() {
-            let clearest = evidence(WEIGHTS.0, &|each| log_likelihood(each[b].damped_greatest));
-            let all = evidence(WEIGHTS.1, &|each| each[b].damped_mean);
+            let clearest = evidence(1.0, &|each| log_likelihood(each[b].damped_greatest));
+            let all = evidence(BROAD_WEIGHT, &|each| each[b].mean);
             let own = Vec::from_iter(clearest.iter().zip(all).map(|(&a, b)| log_add(a, b)));
             totals.iter_mut().zip(&own).for_each(|(total, &own)| *total = log_add(*total, own));
             observed.push(own[0]);

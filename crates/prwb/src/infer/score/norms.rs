@@ -89,7 +89,7 @@ impl Norms {
             let panel = whole.only(|l| members.binary_search(&l).is_ok());
             let budget = (COORDINATES / measures.dim()).clamp(POINTS.0, POINTS.1);
             let drawn = panel.drawn(measures, budget, observer)?;
-            let pool = Cloud::pooled(&drawn).normalized();
+            let pool = Cloud::joined(&drawn);
             let meter = CostMeter::new(projection, atoms, &pool)?;
             let sampling = Sampling::simulate(&meter, &pool, observer)?;
             let costs = measures.run(&meter, observer)?.concat();
