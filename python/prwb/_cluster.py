@@ -1,22 +1,23 @@
 """k-means on distributions, as a scikit-learn estimator."""
 
 import operator
-import os
+
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
-from sklearn.utils import check_random_state, estimator_html_repr
+from sklearn.base import ClusterMixin, TransformerMixin
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from prwb import _core
-from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, is_on_workers, on_workers
+from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, is_on_workers
+from prwb._estimator import CloudEstimator, seed_of, settled
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._report import Report, column_names, words
-from prwb._saved import check_steps, fitted_steps, reading_options
+from prwb._saved import check_steps, fitted_steps
 from prwb._text import as_texts, documents
 
 Labels = NDArray[np.intp]
@@ -36,7 +37,7 @@ class _Items(NamedTuple):
         return full
 
 
-class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class DistributionKMeans(ClusterMixin, TransformerMixin, CloudEstimator):  # type: ignore[misc]
     """D2 clustering: k-means on measures, under the Wasserstein distance in a subspace.
 
     It lowers the mean of W²(measure, its centre), where each centre is the barycenter of its
@@ -55,7 +56,7 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
     atoms : int [32]
         Larger clouds are reduced to this many atoms, and no centre has more.
     init : {"linear", "random"}
-        k-means on the means and linearised shapes, or measures drawn at random.
+        k-means on the clouds as vectors, or measures drawn at random.
     n_init : int [10 linear starts, or 1 random]
     max_iter : int [100]
     tol : float [1e-3]
@@ -130,11 +131,9 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
     ) -> "DistributionKMeans":
         """Clusters arrays, frames or `Measure`s, or one table's rows by `group`. `y` is ignored."""
         options = self.get_params()
-        counts, seed = _counts(options.pop("n_clusters")), options.pop("random_state")
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
+        counts, seed = _counts(options.pop("n_clusters")), seed_of(options.pop("random_state"))
         options = given(**{**options, "dim": dim_option(self.dim), "seed": seed})
-        X = _settled(X, masses, group)
+        X = settled(X, masses, group)
         items = _items(X, masses, group, None)
         steps = fitted_steps(X, masses, items.clouds.columns)
         vocabulary = getattr(X, "vocabulary", None)
@@ -159,9 +158,9 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, masses: Any = None, group: Any = None) -> Array:
+    def fit_transform(self, X: Any, y: Any = None, masses: Any = None, group: Any = None) -> Any:
         """`fit`, and then `transform` on the same clouds."""
-        X = _settled(X, masses, group)
+        X = settled(X, masses, group)
         return self.fit(X, y, masses, group).transform(X, masses, group)
 
     def predict(self, X: Any, masses: Any = None, group: Any = None) -> Labels:
@@ -173,16 +172,23 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
         return self._assigned(X, masses, group, "margins", np.nan)
 
     def score(self, X: Any, y: Any = None, masses: Any = None, group: Any = None) -> float:
-        """Minus the sum of the squared distances to the nearest centres."""
-        return -float(np.nansum(self._assigned(X, masses, group, "distances", np.nan) ** 2))
+        """Minus the sum of the squared distances to the clouds' centres, in the full space.
 
-    def transform(self, X: Any, masses: Any = None, group: Any = None) -> Array:
+        Unlike `inertia_`, it can be compared between values of `dim`.
+        """
+        items = self._new_items(X, masses, group)
+        if not items.present.any():
+            return 0.0
+        return -_core.cluster_full_cost(self._saved, items.clouds.raw, self.threads)
+
+    def transform(self, X: Any, masses: Any = None, group: Any = None) -> Any:
         """The (m, n_clusters) distances to the centres. An item that is None has a row of NaN."""
         items = self._new_items(X, masses, group)
         if not items.present.any():
             return np.full((len(items.present), self.n_clusters_), np.nan)
         distances = _core.cluster_distances(self._saved, items.clouds.raw, self.threads)
-        return items.spread(distances, np.nan)
+        names = None if group is None else items.clouds.names
+        return self._output(items.spread(distances, np.nan), names)
 
     def top_words(self, texts: Iterable[str]) -> list[list[str]]:
         """The words that set each cluster's share of `texts` apart, the most telling first."""
@@ -224,11 +230,6 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_training"}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model and its preprocessing, for `prwb.load` and `prwb apply`."""
-        check_is_fitted(self)
-        self._saved.save(path)
-
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Names for the columns of `transform`."""
         check_is_fitted(self)
@@ -238,20 +239,19 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
     def _from_saved(cls, saved: _core.SavedModel) -> "DistributionKMeans":
         model = cls()
         model._adopt(saved)
-        model.n_clusters, model.atoms = model.n_clusters_, _core.cluster_parts(saved)["atoms"]
-        model.dim = None if model.basis_ is None else model.basis_.shape[1]
+        options, defaults = _core.cluster_parts(saved)["options"]
+        chosen = {name: value for name, value in options.items() if value != defaults[name]}
+        dim = chosen.get("dim", "auto")
+        chosen["dim"] = dim["exactly"] if isinstance(dim, dict) else None if dim == "full" else dim
+        model.set_params(n_clusters=model.n_clusters_, random_state=chosen.pop("seed", 0), **chosen)
         return model
 
     def _adopt(self, saved: _core.SavedModel) -> None:
         parts, columns = _core.cluster_parts(saved), saved.preprocessing["columns"]
-        self._saved, self.preprocessing_ = saved, reading_options(saved)
         self.cluster_centers_ = [Measure(y, mass, columns) for y, mass in parts["centers"]]
         self.basis_, self.bases_ = parts["basis"], parts["bases"]
         self.n_clusters_ = len(self.cluster_centers_)
-        self.n_features_in_ = self.cluster_centers_[0].points.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if columns is not None:
-            self.feature_names_in_ = np.array(columns, dtype=object)
+        self._keep(saved, self.cluster_centers_[0].points.shape[1])
 
     def _vocabulary(self) -> _core.Vocabulary:
         if (vocabulary := self._saved.vocabulary) is None:
@@ -260,7 +260,7 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
 
     def _new_items(self, X: Any, masses: Any, group: Any) -> _Items:
         check_is_fitted(self)
-        X = _settled(X, masses, group)
+        X = settled(X, masses, group)
         check_steps(X, self.preprocessing_)
         if _are_texts(X):
             vocabulary = self._vocabulary()
@@ -273,13 +273,6 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
             return items.spread([], missing)
         found = _core.assign_clusters(self._saved, items.clouds.raw, self.threads)
         return items.spread(found[name], missing)
-
-
-def _settled(X: Any, masses: Any, group: Any) -> Any:
-    """`X` in a form that can be read more than once."""
-    if is_on_workers(X):
-        return on_workers(X, masses, group)
-    return list(X) if isinstance(X, Iterator) else X
 
 
 def _are_texts(X: Any) -> bool:

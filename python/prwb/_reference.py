@@ -1,6 +1,6 @@
 """A barycenter as a reference for samples."""
 
-import operator
+
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from prwb import _core, _frames
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, is_on_workers, on_workers
+from prwb._distribution import Distribution
 from prwb._report import names_of
 from prwb._review import Described
 from prwb._saved import check_steps, reading_options
@@ -19,10 +20,15 @@ class Scores(Described):
     """How unusual each sample is. Every attribute has an entry per sample.
 
     Attributes:
-        scores: The standard deviations by which `costs` exceed those of samples of the same size,
-            drawn from the points that the barycenter came from. From 4 up is unusual.
+        p_values: The chance that a sample like the reference's own lies as far from them, in any
+            respect. Up to 0.05 is unusual. With under five reference samples, it only says whether
+            the sample could be a part of those very samples.
+        ranking: The samples' indices, the most unusual first.
+        causes: The column whose mean or quantiles depart most.
+        scores: The standard deviations by which `costs` exceed those of the reference's own
+            samples, at the same size.
         costs: The exact transport cost to the barycenter, in its subspace.
-        null_costs: The typical cost of such a drawn sample.
+        null_costs: The typical cost of such a sample.
         full_scores, full_costs, full_null_costs: The same with what lies outside the subspace
             added, column by column.
         outside_scores: The score of that part alone, which noise in the subspace cannot mask.
@@ -30,6 +36,9 @@ class Scores(Described):
     """
 
     names: list[str]
+    p_values: Array
+    ranking: list[int]
+    causes: list[str]
     scores: Array
     costs: Array
     null_costs: Array
@@ -40,13 +49,13 @@ class Scores(Described):
     outside_columns: list[str | None]
 
 
-class Reference:
+class Reference(Distribution):
     """A barycenter without its clouds, as `prwb.load` returns it.
 
-    It keeps a subsample of their points, from which it takes chance levels and typical samples.
+    It keeps summaries of them, and none of their points.
 
     Attributes:
-        support, mass, basis, cost, objective, reg, converged, columns: As in `Barycenter`.
+        support, mass, basis, cost, objective, reg, converged, columns, names: As in `Barycenter`.
         preprocessing_: The arguments with which `prwb.read` prepares new files as the old were.
     """
 
@@ -61,6 +70,8 @@ class Reference:
         self._saved, self._threads = saved, threads
         fields = _core.reference_fields(saved)
         basis = fields.pop("basis")
+        self.names: list[str] | None = fields.pop("names") or None
+        self._labels: list[str] = fields.pop("labels")
         vars(self).update(fields)
         self.basis: Array = np.eye(self.support.shape[1]) if basis is None else basis
         self.preprocessing_ = reading_options(saved)
@@ -68,7 +79,7 @@ class Reference:
 
     def score(self, clouds: Any, masses: Any = None, *, group: Any = None) -> Scores:
         """Scores one new cloud or several, in the subspace and in the full space."""
-        return self._score(self._new(clouds, masses, group), own=False)
+        return self._score(self._new(clouds, masses, group))
 
     def align(self, clouds: Any, masses: Any = None, *, group: Any = None) -> Any:
         """Moves clouds onto the barycenter, inside the subspace only: x + (T(x) - x) U U^T.
@@ -78,11 +89,11 @@ class Reference:
         aligned = self._align(self._new(clouds, masses, group))
         return aligned[0] if _is_one(clouds, group) else aligned
 
-    def sample(self, n: int, seed: int = 0) -> Array:
-        """A typical sample of `n` aligned points, which has the spread that the atoms lack."""
-        if not (0 < operator.index(n) < 2**63 and 0 <= operator.index(seed) < 2**64):
-            raise ValueError(f"n must be from 1 up and seed from 0 up, but they are {n} and {seed}")
-        return _core.sample(self._saved, n, seed)
+    def _fit_maps(self) -> _core.Mapping:
+        return _core.Mapping.of_saved(self._saved)
+
+    def _sources(self) -> list[list[str]]:
+        return [self.names or [], self._labels]
 
     def transform(self, points: Any) -> Array:
         """The coordinates of `points` in the subspace, after the same scaling as the clouds."""
@@ -91,7 +102,7 @@ class Reference:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file that `prwb.load` and `prwb apply` read. It holds points of the data."""
+        """Writes the file that `prwb.load` and `prwb apply` read. It holds no row of the data."""
         self._saved.save(path)
 
     def _new(self, clouds: Any, masses: Any, group: Any) -> Clouds:
@@ -105,10 +116,10 @@ class Reference:
         check_steps(clouds, self.preprocessing_)
         return as_clouds(clouds, masses, group, self.columns)
 
-    def _score(self, clouds: Clouds, own: bool) -> Scores:
+    def _score(self, clouds: Clouds) -> Scores:
         names = names_of(clouds._replace(columns=self.columns), self.support.shape[1])
         return Scores._of(
-            _core.score(self._saved, clouds.raw, names, own, self._threads), names=names[0]
+            _core.score(self._saved, clouds.raw, names, self._threads), names=names[0]
         )
 
     def _align(self, clouds: Clouds) -> list[Array]:

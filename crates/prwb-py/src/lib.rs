@@ -10,12 +10,14 @@ mod distance;
 mod infer;
 mod interrupt;
 mod loss;
+mod maps;
 mod read;
 mod remote;
 mod report;
 mod saved;
 mod sweep;
 mod text;
+mod vectors;
 
 #[global_allocator]
 static ALLOCATOR: prwb_cli::Allocator = prwb_cli::Allocator;
@@ -41,6 +43,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cluster::register(module)?;
     infer::register(module)?;
     report::register(module)?;
+    vectors::register(module)?;
+    module.add_class::<compare::Witness>()?;
+    module.add_class::<maps::Mapping>()?;
+    module.add_function(wrap_pyfunction!(maps::source_named, module)?)?;
     module.add_class::<remote::Server>()?;
     module.add_class::<saved::SavedModel>()?;
     module.add_class::<text::Corpus>()?;

@@ -42,17 +42,38 @@ impl Corpus {
         self.0.words()
     }
 
+    /// `vocabulary`, with those of these words that have a vector.
+    fn extend(
+        &self,
+        py: Python<'_>,
+        vocabulary: &Vocabulary,
+        vectors: Vectors<'_>,
+    ) -> PyResult<Vocabulary> {
+        vocabulary
+            .0
+            .extended(self.0.words(), &self.pretrained(py, vectors)?)
+            .map(Vocabulary)
+            .map_err(raise)
+    }
+
     fn fit(&self, py: Python<'_>, vectors: Option<Vectors<'_>>) -> PyResult<(Vocabulary, Merged)> {
-        let (rows, file) = match vectors {
-            Some(Vectors::Rows(rows)) => (Some(convert::matrix(&rows)), None),
-            Some(Vectors::File(path)) => (None, Some(path)),
-            None => (None, None),
-        };
+        let pretrained = vectors.map(|vectors| self.pretrained(py, vectors)).transpose()?;
         let (vocabulary, documents) = interruptible(py, self.2, |observer| {
-            let read = file.map(|path| text::read_vectors(&path, self.0.words(), observer));
-            Vectorizer::fit(&self.0, rows.or(read.transpose()?), &self.1, observer)
+            Vectorizer::fit(&self.0, pretrained, &self.1, observer)
         })?;
         Ok((Vocabulary(vocabulary), Merged::new(py, documents)?))
+    }
+}
+
+impl Corpus {
+    /// A row for each word.
+    fn pretrained(&self, py: Python<'_>, vectors: Vectors<'_>) -> PyResult<prwb::Matrix> {
+        match vectors {
+            Vectors::Rows(rows) => Ok(convert::matrix(&rows)),
+            Vectors::File(path) => interruptible(py, self.2, |observer| {
+                text::read_vectors(&path, self.0.words(), observer)
+            }),
+        }
     }
 }
 

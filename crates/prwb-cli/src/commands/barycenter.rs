@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use prwb::infer::{Diagnostics, NullModel, Posed, Reference};
+use prwb::infer::{Diagnostics, Norms, NullModel, Posed, Reference};
 use prwb::{Barycenter, Dim, Inputs, Matrix, Measures, Observer, Options, Support};
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::view;
@@ -14,7 +14,8 @@ use crate::console;
 use crate::input::InputArgs;
 use crate::options::{self, Outcome, RunArgs, ScalingArgs, SolverArgs, SweepArgs};
 use crate::review::{
-    ALIGNED_FILE, CHANCE_FILE, ReferenceArgs, SAMPLE_FILE, SCORES_FILE, SHARES_FILE,
+    ALIGNED_FILE, CHANCE_FILE, DISTRIBUTION_FILE, ReferenceArgs, SAMPLE_FILE, SCORES_FILE,
+    SHARES_FILE, write_distribution,
 };
 use crate::tables::{self, BASIS_FILE};
 
@@ -23,7 +24,8 @@ const BASES_FILE: &str = "bases.csv";
 const COSTS_FILE: &str = "costs.csv";
 const HISTORY_FILE: &str = "history.csv";
 pub const FILES: [&str; 5] = [BARYCENTER_FILE, BASIS_FILE, BASES_FILE, COSTS_FILE, HISTORY_FILE];
-const CHECK_FILES: [&str; 7] = [
+const CHECK_FILES: &[&str] = &[
+    DISTRIBUTION_FILE,
     tables::LEFT_OUT_FILE,
     SCORES_FILE,
     SHARES_FILE,
@@ -46,7 +48,8 @@ Examples:
   prwb barycenter healthy/ --save healthy.prwb && prwb apply healthy.prwb new/
   prwb barycenter a.csv b.csv --dim full --weights 0.75,0.25 --support grid.csv")]
 pub struct Args {
-    /// The dimension of the subspace, or full for no projection [default: 2]
+    /// The dimension of the subspace, or full for no projection [default: 2, or full up to 3
+    /// columns]
     #[arg(long, value_name = "K", value_parser = options::dim)]
     dim: Option<Dim>,
     /// One subspace for all the measures, or one for each [default: shared]
@@ -104,7 +107,7 @@ impl Args {
         for &dim in self.by_dim.iter().flatten() {
             Dim::Exactly(dim).resolve(data.columns.len()).map_err(|error| error.at("--by-dim"))?;
         }
-        let files = self.run.folder(&data.paths, &[&FILES[..], &CHECK_FILES].concat())?;
+        let files = self.run.folder(&data.paths, &[&FILES[..], CHECK_FILES].concat())?;
         self.save.iter().try_for_each(|path| Saved::destination(path, &data.paths).map(drop))?;
 
         let mut inputs = Inputs::new(support);
@@ -144,21 +147,26 @@ impl Args {
             let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
             outcome.add_curves(&study.curves(dims, observer)?)?;
         }
-        if self.no_chance && outcome.files.is_none() && self.save.is_none() {
+        let is_saved = outcome.files.is_some() || self.save.is_some();
+        if self.no_chance && !is_saved {
             return Ok(());
         }
-        let reference = Reference::new(result, measures, observer)?;
+        let all = &Measures::new(measures)?;
+        let norms = Norms::of(result, all, observer)?;
         if !self.no_chance {
-            let review = Diagnostics::of_barycenter(
-                (result, &reference),
-                measures,
-                inputs,
-                options,
-                observer,
-            )?;
+            let review =
+                Diagnostics::of_barycenter((result, &norms), measures, inputs, options, observer)?;
             outcome.add_review(&review, result.cost, data)?;
         }
+        if !is_saved {
+            return Ok(());
+        }
+        let mut reference = Box::new(Reference::new(result, all, norms, observer)?);
+        (reference.names, reference.labels) =
+            (data.names.clone(), data.labels.clone().unwrap_or_default());
+        outcome.show(view::distribution(&reference.distribution));
         if let Some(files) = &mut outcome.files {
+            write_distribution(files, &reference.distribution, &data.columns)?;
             self.reference.write(files, &reference, data, options.seed, observer)?;
         }
         let preprocessing = Preprocessing::of(data, &self.input.options());

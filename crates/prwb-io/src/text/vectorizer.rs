@@ -1,7 +1,7 @@
 //! A fitted vocabulary, and the measures that it makes of texts.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use prwb::data::reduce::kmeans::kmeans;
 use prwb::data::reduce::ward::merge;
@@ -11,7 +11,7 @@ use prwb::{Cloud, Layout, Matrix, Measure, Observer, Progress, Values};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::embed::Tables;
+use super::embed::{Extension, Tables};
 use super::sparse::Sparse;
 use super::words::{Corpus, folded, frequencies, words};
 use super::{Embedding, TextOptions};
@@ -26,7 +26,7 @@ const HALF_SPREAD_LENGTH: f64 = 12.0;
 /// Everything needed to turn a text into a measure. Saved files hold these fields by name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vectorizer {
-    /// Folded and sorted.
+    /// Folded: the corpus's in sorted order, and then any that were added.
     pub words: Vec<String>,
     pub idf: Vec<f32>,
     /// `dim` numbers for each word.
@@ -36,6 +36,12 @@ pub struct Vectorizer {
     /// Whether each document is scaled so that its mean has length one.
     pub unit_mean: bool,
     pub spread: f64,
+    /// For other words that have a pretrained vector. Raw vectors need none.
+    #[serde(default)]
+    extension: Option<Extension>,
+    /// The idf of a word that is in no document.
+    #[serde(default)]
+    unseen_idf: f32,
 }
 
 /// Texts as measures.
@@ -71,11 +77,17 @@ impl Vectorizer {
 
         let pretrained = pretrained
             .map(|all| if known.len() == all.rows() { all } else { all.select_rows(&known) });
-        let tables = || Tables::new(&tf_idf, known.len());
-        let vectors = match (options.embedding, pretrained) {
-            (Embedding::Raw, Some(vectors)) => vectors,
-            (Embedding::Whitened, Some(vectors)) => tables().whitened(vectors),
-            (_, pretrained) => tables().blended(pretrained, options.dimensions, observer)?,
+        let (vectors, extension) = match (options.embedding, pretrained) {
+            (Embedding::Raw, Some(vectors)) => (vectors, None),
+            (embedding, pretrained) => {
+                let tables = Tables::new(&tf_idf, known.len());
+                let vectors = match (embedding, pretrained.clone()) {
+                    (Embedding::Whitened, Some(vectors)) => tables.whitened(vectors),
+                    (_, pretrained) => tables.blended(pretrained, options.dimensions, observer)?,
+                };
+                let extension = pretrained.map(|pretrained| tables.extension(pretrained, &vectors));
+                (vectors, extension)
+            }
         };
         let length = tf_idf.filled() as f64 / texts;
         let raw = options.embedding == Embedding::Raw;
@@ -86,6 +98,8 @@ impl Vectorizer {
             dim: vectors.cols(),
             atoms: options.atoms,
             unit_mean: !raw,
+            extension,
+            unseen_idf: ((1.0 + texts).ln() + 1.0) as f32,
             spread: options.spread.unwrap_or(if raw {
                 1.0
             } else {
@@ -96,6 +110,32 @@ impl Vectorizer {
         Ok((vectorizer, documents))
     }
 
+    /// The vocabulary with those of `words` added that it lacks and that have a row in `pretrained`.
+    /// Its own words keep their vectors, so a text's measure depends on no other text.
+    pub fn extended(&self, words: &[String], pretrained: &Matrix) -> Result<Self> {
+        let known: HashSet<&String> = self.words.iter().collect();
+        let is_new =
+            |&j: &usize| !known.contains(&words[j]) && pretrained.row(j).iter().any(|&x| x != 0.0);
+        let (new, mut extended) =
+            (Vec::from_iter((0..pretrained.rows().min(words.len())).filter(is_new)), self.clone());
+        if new.is_empty() {
+            return Ok(extended);
+        }
+        let width = self.extension.as_ref().map_or(self.dim, |extension| extension.map.rows());
+        if pretrained.cols() != width || (self.unit_mean && self.extension.is_none()) {
+            refuse!("these word vectors are not those that the vocabulary was fitted with");
+        }
+        let mut vectors = pretrained.select_rows(&new);
+        if let Some(Extension { map, offset }) = &self.extension {
+            vectors = vectors.times(map);
+            vectors.shift_rows(1.0, offset);
+        }
+        extended.words.extend(new.iter().map(|&j| words[j].clone()));
+        extended.idf.resize(extended.words.len(), self.unseen_idf);
+        extended.vectors.extend(vectors.data().iter().map(|&x| x as f32));
+        extended.check().map(|()| extended)
+    }
+
     /// Refuses a vocabulary whose parts do not fit together, as one from a damaged file may not.
     pub fn check(&self) -> Result<()> {
         let fits = self.dim > 0
@@ -103,6 +143,7 @@ impl Vectorizer {
             && self.words.len().checked_mul(self.dim) == Some(self.vectors.len())
             && self.idf.iter().all(|idf| (1.0..100.0).contains(idf))
             && self.vectors.iter().all(|x| x.is_finite())
+            && self.extension.iter().all(|by| [by.map.cols(), by.offset.len()] == [self.dim; 2])
             && (1..=MAX_MERGED).contains(&self.atoms);
         if !fits {
             refuse!("the parts of the vocabulary do not fit together");

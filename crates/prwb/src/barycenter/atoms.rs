@@ -17,13 +17,10 @@ const ROUNDS: usize = 3;
 /// deviation. Otherwise it comes from a few far points, which one atom stands for.
 const SMALL_SHIFT: f64 = 0.25;
 
-/// New atoms with the same places in the subspace. `mean` is the barycenter's, in the data's units.
-pub(super) fn spread_atoms(
-    atoms: &Cloud,
-    mean: &[f64],
-    problem: MapProblem<'_>,
-    seed: u64,
-) -> Result<Matrix> {
+/// New atoms with the same places in the subspace.
+pub(super) fn spread_atoms(atoms: &Cloud, problem: MapProblem<'_>, seed: u64) -> Result<Matrix> {
+    // The solver's atoms are means of the points, and so have their mean.
+    let mean = &atoms.measure()?.mean();
     let (_, pool) = problem.fit(Detail::Rough)?;
     let target = Distribution::fit(&pool, mean, Detail::Rough, problem.observer)?;
     let (projection, d) = (&problem.projection.about(mean), pool.dim());

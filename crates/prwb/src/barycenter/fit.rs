@@ -8,9 +8,8 @@ use super::shared::solve_shared;
 use crate::data::normalized;
 use crate::error::{ensure, ensure_option};
 use crate::exec::with_threads;
-use crate::maps::MapProblem;
 use crate::subspace::task::Support;
-use crate::{Cloud, Measure, Measures, Observer, Options, Result, Scaling};
+use crate::{Measures, Observer, Options, Result, Scaling};
 
 /// [`crate::barycenter()`] with all that it can be given: masses, weights, a support, measures on
 /// workers, and an observer for progress and cancellation.
@@ -45,18 +44,9 @@ pub fn barycenter_of(
         let is_projected = result.projection.basis().is_some_and(|u| u.cols() < u.rows());
         // With no iterations, the measures are equal, and are their own barycenter.
         if is_free && is_projected && result.iterations() > 0 {
-            let atoms =
-                Cloud { points: std::mem::take(&mut result.support), mass: result.mass.clone() };
-            // The solver's atoms are means of the points, and so have their mean.
-            let mean = Measure::borrowed(&atoms.points)?.mean_with(&atoms.mass);
-            let problem = MapProblem {
-                measures,
-                weights: &weights,
-                projection: &result.projection,
-                guide: None,
-                observer,
-            };
-            result.support = spread_atoms(&atoms, &mean, problem, options.seed)?;
+            result.support = result.with_map_problem(measures, None, observer, |problem| {
+                spread_atoms(&result.atoms(), problem, options.seed)
+            })?;
         }
         Ok(result)
     })

@@ -4,6 +4,7 @@ use super::exact::{of_equal_measures, solve_exactly};
 use super::inputs::Inputs;
 use super::result::Barycenter;
 use super::schedule::support_schedule;
+use crate::data::trim::Trimmed;
 use crate::data::{Group, Spread, normalized, positive};
 use crate::exec::Quiet;
 use crate::numeric::axpy;
@@ -13,8 +14,7 @@ use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
-use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed};
+use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(
@@ -79,8 +79,8 @@ pub(crate) fn solve_shared(
     )?;
     let typical = deviations().iter().map(|sd| sd * sd).sum::<f64>();
     let is_plain = task.dim().is_none() && task.fixed_support().is_none() && typical > 0.0;
-    let atoms = || Cloud { points: result.support.clone(), mass: result.mass.clone() };
-    let spread_kept = is_plain.then(|| atoms().scatter_rows().norm().powi(2) / typical);
+
+    let spread_kept = is_plain.then(|| result.atoms().scatter_rows().norm().powi(2) / typical);
     Ok(Barycenter { starts, spread_kept, ..result })
 }
 

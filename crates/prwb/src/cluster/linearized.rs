@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::sampling::exceeds_sampling;
 use super::shape::{Shape, View};
 use crate::data::reduce::{closest, kmeans};
 use crate::numeric::{centered, principal, rng};
@@ -20,6 +21,8 @@ pub(super) struct Linearized {
     pub places: Matrix,
     /// The root of the mass nearest each atom of the reference, scaled to vary as `places` do.
     pub histograms: Matrix,
+    /// Whether the histograms differ by more than they would for draws from one distribution.
+    pub differ: bool,
 }
 
 impl Linearized {
@@ -37,26 +40,35 @@ impl Linearized {
         let shapes: Vec<Shape> = clouds.par_iter().map(reduce).collect::<Result<_>>()?;
         let reference = reference(&shapes[..shapes.len().min(REFERENCE_CLOUDS)], atoms, observer)?;
 
-        let describe = |workspace: &mut Workspace, shape: &Shape| {
+        let describe = |workspace: &mut Workspace, (shape, cloud): (&Shape, &&Shape)| {
             let (mut places, mut histogram) = (Matrix::zeros(atoms, dim), vec![0.0; atoms]);
             workspace.couple(&shape.centered, &reference.centered, observer)?;
-            let (Cloud { points, mass }, atoms) = (&shape.centered, &reference.centered);
+            let (points, atoms) = (&shape.centered.points, &reference.centered);
             add_barycentric(&mut places, workspace.plan(), points, |j| {
                 atoms.mass[j].sqrt().recip()
             });
+            let Cloud { points, mass } = cloud.centered.onto(Some(&basis));
             points
                 .iter_rows()
                 .zip(mass)
                 .for_each(|(x, p)| histogram[closest(&atoms.points, x)] += p);
             Ok((places.into_data(), histogram))
         };
-        let rows: Vec<(Vec<f64>, Vec<f64>)> =
-            shapes.par_iter().map_init(Workspace::new, describe).collect::<Result<_>>()?;
+        let rows: Vec<(Vec<f64>, Vec<f64>)> = shapes
+            .par_iter()
+            .zip(clouds)
+            .map_init(Workspace::new, describe)
+            .collect::<Result<_>>()?;
         let places = centered(Matrix::from_fn(rows.len(), atoms * dim, |l, j| rows[l].0[j]));
         let mut histograms =
             centered(Matrix::from_fn(rows.len(), atoms, |l, j| rows[l].1[j].sqrt()));
+        histograms.scale(2.0);
+        let differ = exceeds_sampling(
+            histograms.clone(),
+            &Vec::from_iter(clouds.iter().map(|cloud| cloud.centered.len())),
+        );
         histograms.scale(places.norm() / histograms.norm().max(1e-9));
-        Ok(Self { basis, places, histograms })
+        Ok(Self { basis, places, histograms, differ })
     }
 
     /// The most variance of shape that `count` clusters could explain.

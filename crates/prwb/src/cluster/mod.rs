@@ -5,6 +5,7 @@
 
 mod ami;
 mod choose;
+mod cohort;
 mod directions;
 mod dual_bounds;
 mod estimator;
@@ -18,6 +19,7 @@ mod partition;
 pub(crate) mod pass;
 mod problem;
 mod rounds;
+mod sampling;
 mod shape;
 mod start;
 #[cfg(test)]

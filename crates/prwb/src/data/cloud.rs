@@ -29,6 +29,12 @@ impl Cloud {
         Self { points: measure.project(origin, basis), mass: measure.mass().into_owned() }
     }
 
+    /// All the points of some clouds, each of which counts by its number of points.
+    pub fn joined(clouds: &[Cloud]) -> Self {
+        let total: usize = clouds.iter().map(Cloud::len).sum();
+        Self::pooled(clouds, &Vec::from_iter(clouds.iter().map(|c| c.len() as f64 / total as f64)))
+    }
+
     /// All the points of some clouds, each of which has its weight as its mass.
     pub fn pooled(clouds: &[Cloud], weights: &[f64]) -> Self {
         let mass = clouds.iter().zip(weights).flat_map(|(c, w)| c.mass.iter().map(move |p| p * w));
