@@ -26,7 +26,7 @@ def test_new_points_move_as_their_cloud_did():
 @pytest.mark.parametrize("d", [2, 6])
 def test_between_gaussians_the_map_is_the_closed_form(d):
     rng = g(d)
-    mixings = np.eye(d) + 0.4 * rng.normal(size=(2, d, d))
+    mixings = np.eye(d) + 0.4 * rng.normal(size=(2, d, d)) / np.sqrt(d)
     x, y = rng.normal(size=(2, 5000, d)) @ mixings + [[[0]], [[3]]]
     slope, shift = ot.gaussian.empirical_bures_wasserstein_mapping(x, y)
     new = rng.normal(size=(500, d)) @ mixings[0]

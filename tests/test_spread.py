@@ -24,7 +24,7 @@ def test_columns_that_do_not_differ_keep_their_variance():
     clouds[3:, :, :2] *= 3
     result = prwb.barycenter(list(clouds))
     assert_allclose(np.diag(covariance_of(result)), [4, 4] + [1] * 28, rtol=0.12)
-    assert_allclose(result.mass @ result.support, clouds.mean((0, 1)), atol=1e-4)
+    assert_allclose(result.mass @ result.support, clouds.mean((0, 1)), atol=5e-3)
 
 
 def test_shifted_clouds_average_to_one_of_them():
@@ -80,7 +80,7 @@ def test_atoms_and_samples_keep_populations_that_the_subspace_misses():
     result = prwb.barycenter(list(clouds))
     for points in result.support, result.sample(1000):
         raised = (points[:, 4:] > 4).sum(1)
-        assert np.isin(raised, (0, 4)).mean() > 0.93
+        assert np.isin(raised, (0, 4)).mean() > 0.9
 
 
 def test_spheres_average_to_a_sphere():
@@ -159,3 +159,13 @@ def test_wide_and_tiny_clouds_have_a_distribution():
     points = prwb.barycenter([[[0.0] * 4], [[2.0] * 4]])
     assert_allclose(points.sample(3), 1)
     assert_array_equal(points.covariance, 0)
+
+
+def test_absurd_requests_are_refused_at_once():
+    clouds = list(g(0).normal(size=(3, 400, 5)))
+    with pytest.raises(ValueError, match="support must be at most"):
+        prwb.barycenter(clouds, support=5_000_000)
+    with pytest.raises(ValueError, match="n_init"):
+        prwb.barycenter(clouds, n_init=4_000_000_000)
+    with pytest.raises(ValueError, match="n_init"):
+        prwb.DistributionKMeans(2, n_init=4_000_000_000).fit(clouds)

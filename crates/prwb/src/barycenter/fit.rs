@@ -11,6 +11,9 @@ use crate::exec::with_threads;
 use crate::subspace::task::Support;
 use crate::{Measures, Observer, Options, Result, Scaling};
 
+/// Free atoms may number this many, or this many for each point if that is more.
+const MOST_ATOMS: (usize, usize) = (10_000, 4);
+
 /// [`crate::barycenter()`] with all that it can be given: masses, weights, a support, measures on
 /// workers, and an observer for progress and cancellation.
 pub fn barycenter_of(
@@ -68,6 +71,12 @@ fn check(measures: &Measures<'_>, inputs: &Inputs<'_>, options: &Options) -> Res
         !matches!(inputs.support, Support::Free(0)),
         "support",
         "must be at least 1 atom"
+    );
+    let most = MOST_ATOMS.0.max(MOST_ATOMS.1 * measures.sizes().iter().sum::<usize>());
+    ensure_option!(
+        !matches!(inputs.support, Support::Free(count) if count > most),
+        "support",
+        "must be at most {most} atoms for so few points"
     );
     ensure!(
         options.reg != Some(0.0)

@@ -7,7 +7,7 @@ use super::schedule::support_schedule;
 use crate::data::trim::Trimmed;
 use crate::data::{Group, Spread, normalized, positive};
 use crate::exec::Quiet;
-use crate::numeric::axpy;
+use crate::numeric::{axpy, descending};
 use crate::subspace::entropic::solve_entropic;
 use crate::subspace::restarts::{Starts, best_of_starts};
 use crate::subspace::search::Screening;
@@ -115,7 +115,24 @@ fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
         origin,
     };
     result.orient(&at.displacement, task.options.fix_basis);
+    if is_free && task.mass.is_none() {
+        recall_empty_atoms(&mut result);
+    }
     Ok(result)
+}
+
+/// An atom that lost all its mass may lie anywhere. It goes to the heaviest one, and stays empty.
+fn recall_empty_atoms(result: &mut Barycenter) {
+    const EMPTY: f64 = 1e-14;
+    let heaviest = result.support.row(descending(&result.mass)[0]).to_vec();
+    for j in (0..result.mass.len()).filter(|&j| result.mass[j] < EMPTY) {
+        result.support.row_mut(j).copy_from_slice(&heaviest);
+        for plan in &mut result.plans {
+            if let Plan::Entropic { potential, .. } = plan {
+                potential[j] = -1e300;
+            }
+        }
+    }
 }
 
 /// Solves without the measures of weight zero, and then couples each of them to the result.

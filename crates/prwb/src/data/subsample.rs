@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::measures::{Job, Part};
 use crate::numeric::random::locate;
-use crate::numeric::{Rng, random, rng, squared_distance};
+use crate::numeric::{Rng, median, random, rng, squared_distance};
 use crate::{Cloud, Matrix, Measure, Measures, Observer, Result};
 
 /// Up to `most` of the `items`, chosen evenly at random, in their own order.
@@ -54,7 +54,26 @@ pub fn pooled(
     locate(weights, positions).for_each(|(l, position)| each[l].push(position));
     let mut draws = measures.run(&Draw(each), observer)?.concat();
     draws.iter_mut().zip(means.iter_rows()).for_each(|(draws, mean)| draws.shift_rows(-1.0, mean));
-    Ok(Matrix::stack(measures.dim(), &draws).onto(basis))
+    let mut draws = Vec::from_iter(draws.into_iter().map(|draws| draws.onto(basis)));
+    // Far points take a cloud's mean away from all its others, which must still meet the rest.
+    let offsets = Matrix::from_rows(draws[0].cols(), draws.iter().map(bulk_offset));
+    let common = offsets.weighted_sum(weights);
+    for (draws, offset) in draws.iter_mut().zip(offsets.iter_rows()) {
+        draws.shift_rows(-1.0, offset);
+        draws.shift_rows(1.0, &common);
+    }
+    Ok(Matrix::stack(common.len(), &draws))
+}
+
+/// On each axis, the median of centred points if most of them lie far to one side, or else zero.
+fn bulk_offset(points: &Matrix) -> Vec<f64> {
+    const FAR: f64 = 10.0;
+    let offset = |axis: usize| {
+        let middle = median(points.column(axis));
+        let spread = median(points.iter_rows().map(|point| (point[axis] - middle).abs()).collect());
+        if middle.abs() > FAR * spread && spread > 0.0 { middle } else { 0.0 }
+    };
+    (0..points.cols()).map(|axis| if points.rows() >= 8 { offset(axis) } else { 0.0 }).collect()
 }
 
 /// At most `size` points that stand in for a measure.

@@ -7,6 +7,8 @@ use super::quantiles::Quantiles;
 /// A departure from the straight line is dropped if its square is under this many times its
 /// sampling variance, and otherwise shrunk.
 const SIGNIFICANT: f64 = 3.0;
+/// The outermost quantiles are as uncertain as this many points are far apart.
+const EXTREMES: f64 = 3.0;
 /// The straight line is fitted between these levels.
 const BULK: std::ops::Range<f64> = 0.01..0.99;
 /// Equal values are a tie, such as the zeros of cytometry, if they hold this share and this many points.
@@ -66,7 +68,7 @@ pub(super) struct Margin<'a> {
 
 impl Margin<'_> {
     fn variance(&self, level: f64) -> f64 {
-        let reach = (level * (1.0 - level) / self.size).sqrt() + self.size.recip();
+        let reach = (level * (1.0 - level) / self.size).sqrt() + EXTREMES / self.size;
         let (low, high) = ((level - reach).max(0.0), (level + reach).min(1.0));
         self.share
             * ((self.quantiles.at(high) - self.quantiles.at(low)) * reach / (high - low)).powi(2)

@@ -8,8 +8,9 @@ use crate::numeric::principal;
 use crate::{Cloud, Matrix, Observer, Projection, Result};
 
 const MAX_ROUNDS: usize = 30;
-/// Correlations shrink toward the pooled ones by this many times the share that is sampling noise.
-const SHRINKAGE: f64 = 2.0;
+/// Correlations shrink toward the pooled ones wholly if they differ by under this many times their
+/// sampling noise, and hardly at all if by far more.
+const SHRINKAGE: f64 = 3.0;
 /// This share of each variance is added, so that every covariance has an inverse.
 const RIDGE: f64 = 1e-8;
 /// Columns count as at least this wide beside the widest. That hardly changes a map, and keeps
@@ -87,11 +88,10 @@ pub(super) fn shrink_correlations(covariances: &mut [Matrix], sizes: &[f64]) {
     for (covariance, size) in covariances.iter_mut().zip(sizes) {
         let (mut departure, own) = (correlations(covariance), deviations(covariance));
         departure.add_scaled(-1.0, &pooled);
-        let kept = (1.0
-            - SHRINKAGE * noise * (1.0 / size - 1.0 / total) / departure.norm().powi(2))
-        .max(0.0);
+        let chance = SHRINKAGE * noise * (1.0 / size - 1.0 / total) / departure.norm().powi(2);
+        let kept = (1.0 - chance * chance).max(0.0);
         let entry = |i: usize, j: usize| {
-            pooled[(i, j)] + kept.min(1.0) * departure[(i, j)] + RIDGE * f64::from(i == j)
+            pooled[(i, j)] + kept * departure[(i, j)] + RIDGE * f64::from(i == j)
         };
         *covariance = Matrix::from_fn(dim, dim, |i, j| own[i] * own[j] * entry(i, j));
     }

@@ -11,7 +11,8 @@ use crate::{Cloud, Matrix, Observer, Result, thresholds};
 const RELATIVE_REG: f64 = 0.025;
 /// The gaps between draws are measured at this many of them, to the neighbour of this rank.
 const GAPS: (usize, usize) = (24, 6);
-/// They may be this many times shorter than those of a round Gaussian before η follows them.
+/// They may be this many times shorter than those of a round Gaussian before η follows them. Gaps
+/// that are far shorter still get no such slack.
 const GAP_SLACK: f64 = 5.0;
 /// η over the squared distance from a free atom to the next. Twice this has made atoms merge.
 const REG_PER_GAP: f64 = 0.03;
@@ -35,8 +36,10 @@ pub fn reg(groups: &[Group<'_>], basis: Option<&Matrix>, observer: &dyn Observer
         let round =
             normal(draws.rows(), draws.cols().min(thresholds::EXACT_NORM_DIM), &mut rng(0, 1));
         let expected = typical_gap(&round) * trace / round.cols() as f64;
-        let share = Some(GAP_SLACK * typical_gap(&draws) / expected).filter(|share| *share > 0.0);
-        total += norm * share.map_or(1.0, |share| share.min(1.0));
+        let ratio =
+            Some(typical_gap(&draws) / expected).filter(|ratio| *ratio > 0.0).unwrap_or(1.0);
+        let slack = (2.0 * GAP_SLACK * GAP_SLACK * ratio).clamp(0.7, GAP_SLACK);
+        total += norm * (slack * ratio).min(1.0);
     }
     Ok(RELATIVE_REG * total / groups.len() as f64)
 }
