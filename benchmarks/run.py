@@ -15,7 +15,7 @@ import harness
 import prwb
 
 HERE = Path(__file__).resolve().parent
-PEERS = ["numpy", "pot", "ott-jax", "scikit-learn"]
+PEERS = ["numpy", "pot", "ott-jax", "geomloss", "scikit-learn"]
 THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"]
 
 

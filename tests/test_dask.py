@@ -61,6 +61,15 @@ def test_barycenter_matches(client, options):
     assert pickle.loads(pickle.dumps(found)).cost == found.cost
 
 
+def test_trimming_matches(client):
+    options = QUICK | {"trim": 0.1, "whiten": True}
+    found, expected = prwb.barycenter(bag(CLOUDS), **options), prwb.barycenter(CLOUDS, **options)
+    assert_same_barycenter(found, expected)
+    np.testing.assert_allclose(np.hstack(found.left_out), np.hstack(expected.left_out), atol=1e-4)
+    matrices = [prwb.pairwise_distances(each, dim=None, trim=0.1) for each in (bag(CLOUDS), CLOUDS)]
+    np.testing.assert_allclose(*matrices, rtol=1e-9)
+
+
 def test_equal_clouds_are_their_own_barycenter(client):
     assert prwb.barycenter(distribute([CLOUDS[0]] * 3)).cost == 0
 

@@ -130,3 +130,8 @@ class Reviewable(ABC):
     def dominant_points(self) -> list[dict[str, Any]]:
         """The `cloud`, `point` and `share` of the few points that dominate the cost, if any do."""
         return self._checks["dominant_points"]  # type: ignore[no-any-return]
+
+    @property
+    def suggested_trim(self) -> float | None:
+        """A `trim` that would leave out the points that dominate the cost, if any do."""
+        return self._checks["suggested_trim"]  # type: ignore[no-any-return]

@@ -21,14 +21,13 @@ fn the_gradient_matches_finite_differences() {
     let spread = &Spread::of(measures, weights, &Silent).unwrap();
     let groups = [Group { measures, weights, spread }];
 
-    for flags in 0..16 {
-        let [centered, free_support, debias, given] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+    for flags in 0..32 { let [centered, free_support, debias, given, trimmed] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
         let problem = Problem {
             measures,
             weights,
             spread,
             within: &Within::new(&groups),
-            trim: [0.0; 2],
+            trim: [if trimmed { 0.2 } else { 0.0 }, 0.0],
             centered,
             free_support,
             fix_basis: false,
