@@ -215,6 +215,7 @@ fn assemble(
         weights: task.group.weights.to_vec(),
         trimmed: None,
         starts: Starts::ONE,
+        spread_kept: None,
         per_measure: None,
         plans: plans.into_iter().map(Plan::of_entries).collect(),
         origin: task.group.spread.center.clone(),
