@@ -59,8 +59,13 @@ def geomloss(x, y, truth):
     return work
 
 
+def pot_on_tensors(x, y):
+    found = ot.solve_sample(x, y, reg=REG, grad="envelope", tol=TOL / np.sqrt(len(x)))
+    return found.value + with_entropy(0, len(x))
+
+
 def pot(x, y):
-    """Plain Sinkhorn in f32 with the gradient by hand, which beats its PyTorch backend."""
+    """Plain Sinkhorn in f32 with no autodiff, and the gradients written out in NumPy."""
     n = len(x)
     mass = np.full(n, 1 / n, np.float32)
     plan, log = ot.sinkhorn(mass, mass, ot.dist(x, y), REG, stopThr=TOL / np.sqrt(n), log=True)
@@ -103,7 +108,8 @@ def run():
             through_torch(lambda x, y: prwb.torch.cost(x, y, dim=None, reg=REG), x, y),
             {
                 "GeomLoss": geomloss(x, y, (truth.objective, truth.gradients())),
-                "POT": lambda x=x, y=y: pot(x, y),
+                "POT, on tensors": through_torch(pot_on_tensors, x, y),
+                "POT, gradients by hand": lambda x=x, y=y: pot(x, y),
                 "OTT-JAX, log domain": ott(x, y, lse_mode=True),
                 "OTT-JAX, kernel": ott(x, y, lse_mode=False),
             },

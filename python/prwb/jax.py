@@ -59,7 +59,7 @@ def _solve(arrays: tuple[Any, ...], options: dict[str, Any], with_gradients: boo
         loss = _loss.solve(tuple(map(_numpy, arrays)), options, with_gradients)
         return [part.astype(dtype) for part in loss[: len(shapes)]]
 
-    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]  # type: ignore[no-untyped-call]
     return jax.pure_callback(on_host, results, *arrays, vmap_method="expand_dims")
 
 

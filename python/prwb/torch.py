@@ -49,7 +49,7 @@ def cost_and_basis(
     dtype = dtype if dtype.is_floating_point else torch.get_default_dtype()
     value, found = (torch.from_numpy(part).to(x.device, dtype) for part in loss[:2])
     if with_gradients:
-        value = _Cost.apply(x, y, value, loss)  # type: ignore[no-untyped-call]
+        value = _Cost.apply(x, y, value, loss)
     return value, found
 
 
@@ -75,7 +75,7 @@ class _Cost(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         of_x, of_y = (
-            _Gradient.apply(cloud, scale[..., None, None].to(gradient) * gradient)  # type: ignore[no-untyped-call]
+            _Gradient.apply(cloud, scale[..., None, None].to(gradient) * gradient)
             for gradient, cloud in zip(ctx.gradients, ctx.saved_tensors)
         )
         return of_x, of_y, None, None

@@ -59,7 +59,7 @@ impl<'a> Server<'a> {
         threads: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Vec<u8>> {
-        let (header, job): (Header, _) = postcard::take_from_bytes(request)?;
+        let (header, job): (Header<'_>, _) = postcard::take_from_bytes(request)?;
         let Some((_, handle)) = HANDLERS.iter().find(|(name, _)| *name == header.job) else {
             return Err(Error::Remote(format!("unknown job {:?}", header.job)));
         };
@@ -68,9 +68,9 @@ impl<'a> Server<'a> {
             self.part = Part::new(header.first, self.measures.iter().map(view).collect());
             self.scaling = header.scaling;
         }
-        with_threads(threads, || match header.trim > 0.0 {
-            true => handle(job, &self.part.core(header.trim), observer),
-            false => handle(job, &self.part, observer),
+        with_threads(threads, || match &header.dropped {
+            Some(dropped) => handle(job, &self.part.without(dropped)?, observer),
+            None => handle(job, &self.part, observer),
         })
     }
 }

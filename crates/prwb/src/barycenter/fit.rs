@@ -50,7 +50,7 @@ pub fn barycenter_of(
             // The solver's atoms are means of the points, and so have their mean.
             let mean = Measure::borrowed(&atoms.points)?.mean_with(&atoms.mass);
             let problem = MapProblem {
-                measures,
+                measures: &measures.kept(result.trimmed.as_ref())?,
                 weights: &weights,
                 projection: &result.projection,
                 guide: None,

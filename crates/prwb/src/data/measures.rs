@@ -5,6 +5,7 @@
 //! worker's share be run again anywhere.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
-use crate::{Error, Measure, Observer, Result, Scaling};
+use crate::{Error, Measure, Observer, Result, Scaling, Trimmed};
 
 /// Work on one part, whose output is a summary of its measures.
 pub trait Job: Serialize + DeserializeOwned + Sync {
@@ -70,13 +71,27 @@ impl<'a> Part<'a> {
         made
     }
 
-    pub(crate) fn core(&self, trim: f64) -> Part<'_> {
-        Part::new(self.first, self.measures.par_iter().map(|m| m.core(trim)).collect())
+    /// The same points, with what is `dropped` of their masses gone.
+    pub(crate) fn without(&self, dropped: &Dropped<'_>) -> Result<Part<'_>> {
+        let each = self.measures.par_iter().enumerate().map(|(l, measure)| match dropped {
+            Dropped::Farthest(trim) => Ok(measure.core(*trim)),
+            Dropped::Shares(shares) => measure.without(&shares[l]),
+        });
+        Ok(Part::new(self.first, each.collect::<Result<_>>()?))
     }
 
     fn scaled(&self, scaling: Option<&Scaling>) -> Part<'_> {
         Part::new(self.first, self.measures.iter().map(|m| m.scaled(scaling)).collect())
     }
+}
+
+/// The mass that is taken from each of some measures.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Dropped<'a> {
+    /// All but the core at this `trim`.
+    Farthest(f64),
+    /// A share of each point.
+    Shares(Cow<'a, [Vec<f64>]>),
 }
 
 /// The link to workers that each hold a part.
@@ -87,17 +102,21 @@ pub trait Remote: Sync {
 
 /// What precedes a job in a request.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
+pub(crate) struct Header<'a> {
     pub job: String,
     pub first: usize,
     pub scaling: Option<Scaling>,
-    /// The job is for the cores at this `trim`.
-    pub trim: f64,
+    pub dropped: Option<Dropped<'a>>,
 }
 
 enum Place<'a> {
     Local(Part<'a>),
-    Remote { link: &'a dyn Remote, parts: Vec<Range<usize>>, scaling: Option<Scaling>, trim: f64 },
+    Remote {
+        link: &'a dyn Remote,
+        parts: Vec<Range<usize>>,
+        scaling: Option<Scaling>,
+        dropped: Option<Dropped<'a>>,
+    },
 }
 
 /// One or more measures of one dimension, here or on workers.
@@ -128,7 +147,7 @@ impl<'a> Measures<'a> {
             *end += part.len();
             Some(*end - part.len()..*end)
         });
-        let place = Place::Remote { link, parts: parts.collect(), scaling: None, trim: 0.0 };
+        let place = Place::Remote { link, parts: parts.collect(), scaling: None, dropped: None };
         Self::checked(place, &shapes.concat())
     }
 
@@ -176,11 +195,11 @@ impl<'a> Measures<'a> {
     pub fn scaled(&self, scaling: Option<&Scaling>) -> Measures<'_> {
         let place = match &self.place {
             Place::Local(part) => Place::Local(part.scaled(scaling)),
-            Place::Remote { link, parts, .. } => Place::Remote {
+            Place::Remote { link, parts, dropped, .. } => Place::Remote {
                 link: *link,
                 parts: parts.clone(),
                 scaling: scaling.cloned(),
-                trim: 0.0,
+                dropped: dropped.clone(),
             },
         };
         Measures { place, sizes: self.sizes.clone(), dim: self.dim }
@@ -188,25 +207,53 @@ impl<'a> Measures<'a> {
 
     /// The [`Measure::core`] of each.
     pub(crate) fn core(&self, trim: f64) -> Measures<'_> {
+        self.without(Dropped::Farthest(trim)).expect("every core has mass")
+    }
+
+    /// The measures of a result, with the masses that they kept.
+    pub(crate) fn kept<'m>(&'m self, trimmed: Option<&'m Trimmed>) -> Result<Measures<'m>> {
+        let Some(Trimmed { left_out, .. }) = trimmed else { return Ok(self.core(0.0)) };
+        ensure!(
+            left_out.iter().map(Vec::len).eq(self.sizes.iter().copied()),
+            "the clouds are not those that this result was computed from"
+        );
+        self.without(Dropped::Shares(left_out.into()))
+    }
+
+    fn without<'m>(&'m self, dropped: Dropped<'m>) -> Result<Measures<'m>> {
         let place = match &self.place {
-            Place::Local(part) => Place::Local(part.core(trim)),
+            Place::Local(part) => Place::Local(part.without(&dropped)?),
             Place::Remote { link, parts, scaling, .. } => {
-                Place::Remote { link: *link, parts: parts.clone(), scaling: scaling.clone(), trim }
+                let dropped = (!matches!(dropped, Dropped::Farthest(0.0))).then_some(dropped);
+                Place::Remote {
+                    link: *link,
+                    parts: parts.clone(),
+                    scaling: scaling.clone(),
+                    dropped,
+                }
             }
         };
-        Measures { place, sizes: self.sizes.clone(), dim: self.dim }
+        Ok(Measures { place, sizes: self.sizes.clone(), dim: self.dim })
     }
 
     /// Runs `job` on every part, and returns the outputs in order.
     pub fn run<J: Job>(&self, job: &J, observer: &dyn Observer) -> Result<Vec<J::Output>> {
         observer.check()?;
-        let (link, parts, scaling, trim) = match &self.place {
+        let (link, parts, scaling, dropped) = match &self.place {
             Place::Local(part) => return Ok(vec![job.run(part, observer)?]),
-            Place::Remote { link, parts, scaling, trim } => (link, parts, scaling, *trim),
+            Place::Remote { link, parts, scaling, dropped } => (link, parts, scaling, dropped),
         };
         let requests = parts.iter().map(|range| {
-            let header =
-                Header { job: J::NAME.into(), first: range.start, scaling: scaling.clone(), trim };
+            let dropped = match dropped {
+                Some(Dropped::Shares(all)) => Some(Dropped::Shares(all[range.clone()].into())),
+                other => other.clone(),
+            };
+            let header = Header {
+                job: J::NAME.into(),
+                first: range.start,
+                scaling: scaling.clone(),
+                dropped,
+            };
             postcard::to_stdvec(&(header, job.restricted(range.clone()).as_ref().unwrap_or(job)))
         });
         let replies = link.exchange(requests.collect::<postcard::Result<_>>()?, observer)?;

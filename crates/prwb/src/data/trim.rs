@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::subsample::points_at;
 use crate::error::ensure;
 use crate::numeric::{median, quantile};
 use crate::{Measure, Result};
@@ -71,14 +70,20 @@ impl Measure<'_> {
         if trim == 0.0 {
             return self.view();
         }
-        let positions = (0..MIDDLE_DRAWS).map(|i| (i as f64 + 0.5) / MIDDLE_DRAWS as f64);
-        let draws = points_at(self, &positions.collect::<Vec<_>>());
+        let (mass, mut passed) = (self.mass(), 0.0);
+        // The points at which the mass so far passes each of some even steps.
+        let steps = |passed: f64| (passed * MIDDLE_DRAWS as f64 + 0.5) as usize;
+        let mut rows = Vec::with_capacity(MIDDLE_DRAWS);
+        for (i, p) in mass.iter().enumerate() {
+            passed += p;
+            rows.resize(steps(passed), i);
+        }
+        let draws = self.select(rows.into_iter());
         let middle: Vec<f64> = (0..self.dim()).map(|axis| median(draws.column(axis))).collect();
         let mut nearness = Vec::with_capacity(self.len());
         for rows in self.block_ranges(0..self.len()) {
             nearness.extend(self.select_from(&middle, rows).squared_norms().iter().map(|x| -x));
         }
-        let mass = self.mass();
         let edge = quantile(&nearness, &mass, trim.min(0.5));
         let beyond: f64 = nearness.iter().zip(&*mass).filter(|p| *p.0 < edge).map(|p| p.1).sum();
         let on_edge: f64 = nearness.iter().zip(&*mass).filter(|p| *p.0 == edge).map(|p| p.1).sum();

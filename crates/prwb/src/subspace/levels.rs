@@ -2,7 +2,7 @@
 
 use super::task::{Support, Task};
 use crate::data::{Group, Spread};
-use crate::transport::entropic::trim::DummyRow;
+
 use crate::transport::entropic::{Solution, State};
 use crate::transport::kernel::{Kernel, Precision, Trim};
 use crate::{Cloud, Matrix, Measure, Measures, Options, Result, Solver, thresholds};
@@ -130,7 +130,8 @@ fn extended_potentials(task: &Task<'_>, coarse: &Task<'_>, known: &State<'_>) ->
             cloud.mass.iter().zip(logs).map(|(p, log)| p.max(1e-300).ln() - log).collect();
         let mut logs = kernel(&cloud).row_log_sums(&all.points, &rows, task.observer)?;
         if own_trim > 0.0 {
-            let dummy = DummyRow::new(potential, own_trim).potential;
+            let dummy =
+                Trim { share: own_trim, row_costs: &[] }.keep(&all.mass, &logs).dummy_potential;
             logs.iter_mut().for_each(|x| *x = x.max(dummy) + (-(*x - dummy).abs()).exp().ln_1p());
         }
         potentials.extend(all.mass.iter().zip(logs).map(|(q, log)| q.max(1e-300).ln() - log));

@@ -6,8 +6,21 @@ use crate::{Matrix, thresholds};
 /// Each stage divides η by this, once the residual is under `STAGE_TOL`.
 pub(super) const COOLING: f64 = 4.0;
 pub(super) const STAGE_TOL: f64 = 0.1;
+/// With a trimmed support, that residual is this share of the `trim`, down to the least.
+const TRIMMED_STAGE_TOL: f64 = 0.25;
+const LEAST_STAGE_TOL: f64 = 1e-3;
 /// A cold start's η is at most this share of the squared norms of the points and atoms.
 const HOT: f64 = 0.4;
+
+/// The residual that ends a stage. What a support leaves out must be settled while η is high, since
+/// its potentials would later have far to go.
+pub(super) fn stage_tol(support_trim: f64) -> f64 {
+    if support_trim > 0.0 {
+        (TRIMMED_STAGE_TOL * support_trim).clamp(LEAST_STAGE_TOL, STAGE_TOL)
+    } else {
+        STAGE_TOL
+    }
+}
 
 /// The highest stage that is at most `factor` times `reg`.
 pub(super) fn stage(reg: f64, factor: f64) -> f64 {

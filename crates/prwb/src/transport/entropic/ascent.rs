@@ -2,7 +2,7 @@
 
 use crate::numeric::optimizer::Line as _;
 
-use super::annealing::{COOLING, STAGE_TOL, first_reg, stage};
+use super::annealing::{COOLING, STAGE_TOL, first_reg, stage, stage_tol};
 use super::evaluation::Evaluation;
 use super::history::History;
 use super::objective::SemiDual;
@@ -244,7 +244,7 @@ impl<'a> Ascent<'a> {
         {
             *slow_from = done + PATIENCE;
             self.aim_at(raised);
-        } else if self.is_annealing() && at.residual() < STAGE_TOL {
+        } else if self.is_annealing() && at.residual() < stage_tol(self.dual.problem.trim[1]) {
             self.set_reg(self.reg.max(self.state().reg / COOLING));
         } else {
             return false;

@@ -21,7 +21,9 @@ fn the_gradient_matches_finite_differences() {
     let spread = &Spread::of(measures, weights, &Silent).unwrap();
     let groups = [Group { measures, weights, spread }];
 
-    for flags in 0..32 { let [centered, free_support, debias, given, trimmed] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
+    for flags in 0..32 {
+        let [centered, free_support, debias, given, trimmed] =
+            [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
         let problem = Problem {
             measures,
             weights,

@@ -6,11 +6,9 @@
 use crate::numeric::{axpy, dot, exp_in_place, ln_in_place};
 
 /// The dummy row of one measure's plan.
-pub(crate) struct DummyRow {
+pub(super) struct DummyRow {
     /// What it sends to each column.
     pub mass: Vec<f64>,
-    /// Its potential: it sends exp(`potential` + v_j) to column j.
-    pub potential: f64,
     /// Its term of F/η.
     pub value: f64,
 }
@@ -23,8 +21,7 @@ impl DummyRow {
         let total = trim / (1.0 - trim);
         let scale = total / mass.iter().sum::<f64>();
         mass.iter_mut().for_each(|mass| *mass *= scale);
-        let potential = scale.ln() - peak;
-        Self { mass, potential, value: total * potential }
+        Self { mass, value: total * (scale.ln() - peak) }
     }
 
     /// Adds its mass to the column `sums` of the real rows, and returns their share of each.

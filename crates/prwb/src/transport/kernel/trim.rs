@@ -30,6 +30,8 @@ pub struct Kept {
     /// The rows' term of the semi-dual, less Σ p log p, for masses p scaled up by 1/(1 − share).
     /// Without trimming it would be −Σ p_i log R_i.
     pub value: f64,
+    /// w.
+    pub dummy_potential: f64,
 }
 
 impl Trim<'_> {
@@ -53,7 +55,12 @@ impl Trim<'_> {
             .iter_mut()
             .zip(&logs)
             .for_each(|(sum, log)| *sum += (log - MAX_LOG_ODDS).max(0.0));
-        Kept { mass: kept, value: -scale * dot(mass, &normalizers) - edge - dummy.ln() }
+        let dummy_potential = edge + dummy.ln();
+        Kept {
+            mass: kept,
+            value: -scale * dot(mass, &normalizers) - dummy_potential,
+            dummy_potential,
+        }
     }
 
     /// e^w, for `odds` that are R_i in units of the one at the edge. Rows under the edge keep what

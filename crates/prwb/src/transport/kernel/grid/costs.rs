@@ -49,7 +49,10 @@ impl PredictedTimes {
         };
         let (rows, columns) = (request.rows.rows(), columns.rows());
         let carried = request.carry.map_or(0, Matrix::cols);
-        let dense = (0.22 + 0.018 * carried as f64) * costs.width * rows as f64 * columns as f64;
+        // Trimmed rows take the dense kernel two passes, and the grid no more than usual.
+        let passes = if request.trim.is_some() { 1.6 } else { 1.0 };
+        let dense =
+            (0.22 * passes + 0.018 * carried as f64) * costs.width * rows as f64 * columns as f64;
         // At the default η, a cloud covers about this many cells.
         let cells = [50, 400, 2000][costs.dim as usize - 1];
         let transform =
