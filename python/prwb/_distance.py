@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from prwb import _core
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, doubles
+from prwb._distribution import transported
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._report import Report, names_of
 from prwb._review import Curves, Reviewable, rising
@@ -97,6 +98,15 @@ class Distance(Reviewable):
     def transform(self, points: Any) -> Array:
         """The coordinates of `points` in the subspace, after the same scaling as the clouds."""
         return self._coupling.transform(as_cloud(points, None, "points", self.columns))
+
+    @cached_property
+    def _maps(self) -> _core.Mapping:
+        threads = self._given[1].get("threads")
+        return _core.Mapping.of_distance(self._coupling, self._clouds.raw, threads)
+
+    def transport(self, points: Any) -> Array:
+        """Moves any points by the fitted map from `x` to `y`, in the data's units."""
+        return transported(self._maps, points, 0, self.columns, self._given[1].get("threads"))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""
@@ -255,11 +265,16 @@ def pairwise_distances(
     `kind` of cost: if any pair is too large for an exact one, all are debiased estimates.
 
     Args:
-        clouds: A sequence or mapping of clouds, or one table that `group` splits.
+        clouds: A sequence or mapping of clouds, or one table that `group` splits. An item that is
+            None, as a text with no known word is, has distances of NaN.
         masses: An array for each cloud, or the name of a column.
         others: More clouds. The result is then the (m, len(others)) matrix of distances to them.
         options: Those of `distance`.
     """
+    if _has_gaps(clouds) or _has_gaps(others):
+        if masses is not None:
+            raise ValueError("masses cannot be given for items that include None")
+        return _with_gaps(clouds, others, dim=dim, reg=reg, **options)
     rows = as_clouds(clouds, masses, group)
     columns = None
     if others is not None:
@@ -271,6 +286,19 @@ def pairwise_distances(
     if unconverged := found["unconverged"]:
         _warn(f"{unconverged} of the distances", stacklevel=3)
     return _matrix(found["distances"], found["kind"])
+
+
+def _has_gaps(items: Any) -> bool:
+    return isinstance(items, list | tuple) and any(item is None for item in items)
+
+
+def _with_gaps(clouds: Any, others: Any, **options: Any) -> DistanceMatrix:
+    sides = [list(clouds), list(clouds if others is None else others)]
+    rows, columns = ([item for item in side if item is not None] for side in sides)
+    found = pairwise_distances(rows, others=None if others is None else columns, **options)
+    full = np.full([len(side) for side in sides], np.nan)
+    full[np.ix_(*([item is not None for item in side] for side in sides))] = found
+    return _matrix(full, found.kind)
 
 
 def _distances(

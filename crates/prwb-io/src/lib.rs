@@ -3,6 +3,8 @@
 #[macro_use]
 mod error;
 
+pub mod cohort;
+pub mod correction;
 pub mod describe;
 pub mod output;
 pub mod read;

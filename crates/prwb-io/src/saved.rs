@@ -8,14 +8,16 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use prwb::Model;
-use prwb::infer::Reference;
+use prwb::atlas::Atlas;
+use prwb::infer::ReferenceV1;
+use prwb::infer::{Predictor, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::text::Vectorizer;
 use crate::{DataSet, Error, OutputFolder, ReadOptions, Result, invalid, option};
 
 const FORMAT: &str = "prwb-model";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A fitted model, and the steps that lead from a file to its measures.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +31,9 @@ pub struct Saved {
 #[serde(untagged)]
 pub enum Fitted {
     Clusters(Model),
-    Barycenter(Reference),
+    Barycenter(Box<Reference>),
+    Vectorizer(Atlas),
+    Predictor(Predictor),
 }
 
 impl Fitted {
@@ -37,13 +41,21 @@ impl Fitted {
         match self {
             Self::Clusters(_) => "clusters",
             Self::Barycenter(_) => "barycenter",
+            Self::Vectorizer(_) => "vectorizer",
+            Self::Predictor(_) => "predictor",
         }
     }
 
-    fn parse(kind: &str, json: &str) -> Result<Self> {
+    fn parse(version: u32, kind: &str, json: &str) -> Result<Self> {
         Ok(match kind {
             "clusters" => Self::Clusters(serde_json::from_str(json).map_err(damaged)?),
+            "barycenter" if version == 1 => {
+                let old: ReferenceV1 = serde_json::from_str(json).map_err(damaged)?;
+                Self::Barycenter(Box::new(old.migrate(&prwb::Silent).map_err(damaged)?))
+            }
             "barycenter" => Self::Barycenter(serde_json::from_str(json).map_err(damaged)?),
+            "vectorizer" => Self::Vectorizer(serde_json::from_str(json).map_err(damaged)?),
+            "predictor" => Self::Predictor(serde_json::from_str(json).map_err(damaged)?),
             _ => refuse!("this release knows no model of kind {kind:?}; upgrade prwb"),
         })
     }
@@ -53,6 +65,8 @@ impl Fitted {
         match self {
             Self::Clusters(model) => model.check().map(|()| model.data_dim()),
             Self::Barycenter(model) => model.check().map(|()| model.data_dim()),
+            Self::Vectorizer(atlas) => atlas.check().map(|()| atlas.data_dim()),
+            Self::Predictor(model) => model.check().map(|()| model.atlas.data_dim()),
         }
     }
 }
@@ -181,12 +195,12 @@ impl Saved {
         };
         if !(1..=VERSION).contains(&version) {
             refuse!(
-                "the model has format version {version}, and this release reads {VERSION}; upgrade prwb"
+                "the model has format version {version}, and this release reads up to {VERSION}; upgrade prwb"
             );
         }
         let file: Container<String, Preprocessing, &serde_json::value::RawValue> =
             serde_json::from_slice(bytes).map_err(damaged)?;
-        let model = Fitted::parse(&file.kind, file.model.get())?;
+        let model = Fitted::parse(version, &file.kind, file.model.get())?;
         let dim = model.checked_dim().map_err(damaged)?;
         let Preprocessing { columns, vocabulary, .. } = &file.preprocessing;
         vocabulary.iter().try_for_each(Vectorizer::check).map_err(damaged)?;

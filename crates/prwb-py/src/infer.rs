@@ -1,8 +1,8 @@
 //! Results set against chance, and a barycenter as a reference.
 
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
-use prwb::infer::{Diagnostics, NullModel, Posed, Reference};
-use prwb::{Measure, Options};
+use prwb::Options;
+use prwb::infer::{Diagnostics, Norms, NullModel, Posed, Reference};
 use prwb_io::saved::{Fitted, Saved};
 use prwb_io::view;
 use prwb_io::{Summary, report, summary};
@@ -13,6 +13,7 @@ use crate::barycenter::{Arrays, Solved};
 use crate::convert::{self, Cloud, array, raise};
 use crate::distance::Coupling;
 use crate::interrupt::interruptible;
+use crate::remote::Clouds;
 use crate::report::Names;
 use crate::saved::{SavedModel, preprocessing};
 
@@ -75,7 +76,7 @@ fn review_barycenter(
     options: &Bound<'_, PyAny>,
 ) -> PyResult<Reviewed> {
     let measures = &convert::measures(&clouds)?;
-    let results = (&results.0.0, reference(&results.1)?);
+    let results = (&results.0.0, &reference(&results.1)?.norms);
     let review = arrays.pose(options, |inputs, options| {
         interruptible(py, options.threads, |observer| {
             Diagnostics::of_barycenter(results, measures, inputs, options, observer)
@@ -127,7 +128,7 @@ fn curves<'py>(
     described(py, view::curves(&curves), &summary, &panels)
 }
 
-fn reference(saved: &SavedModel) -> PyResult<&Reference> {
+pub fn reference(saved: &SavedModel) -> PyResult<&Reference> {
     match &saved.0.model {
         Fitted::Barycenter(reference) => Ok(reference),
         _ => Err(raise(prwb_io::invalid("the model is not a barycenter"))),
@@ -138,13 +139,15 @@ fn reference(saved: &SavedModel) -> PyResult<&Reference> {
 fn fit_reference(
     py: Python<'_>,
     solved: &Solved,
-    clouds: Vec<Cloud<'_>>,
+    clouds: Clouds<'_>,
+    names: Vec<String>,
     steps: &Bound<'_, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<SavedModel> {
-    let measures = &convert::measures(&clouds)?;
-    let model =
-        interruptible(py, threads, |observer| Reference::new(&solved.0, measures, observer))?;
+    let mut model = Box::new(clouds.run(py, threads, |measures, observer| {
+        Reference::new(&solved.0, measures, Norms::of(&solved.0, measures, observer)?, observer)
+    })?);
+    model.names = names;
     Ok(SavedModel(Saved {
         preprocessing: preprocessing(steps, None)?,
         model: Fitted::Barycenter(model),
@@ -167,24 +170,21 @@ fn reference_transform<'py>(
     array(py, cloud.measure().and_then(inside).map_err(raise)?)
 }
 
-/// `own` says that the clouds are those that the barycenter came from.
 #[pyfunction]
 fn score<'py>(
     py: Python<'py>,
     saved: &SavedModel,
-    clouds: Vec<Cloud<'py>>,
+    clouds: Clouds<'py>,
     names: Names,
-    own: bool,
     threads: Option<usize>,
 ) -> PyResult<Described<'py>> {
-    let (reference, measures, naming) =
-        (reference(saved)?, convert::measures(&clouds)?, names.naming());
-    let score = if own { Reference::score_own } else { Reference::score };
-    let scores = interruptible(py, threads, |observer| score(reference, &measures, observer))?;
-    let sizes: Vec<usize> = measures.iter().map(Measure::len).collect();
-    let mut summary = summary::scores(&scores, naming.names, &sizes, naming.columns);
-    let caveat = "The basis was fitted to these clouds. With few points per column, that alone raises their scores in it.";
-    summary.notes.extend(own.then(|| caveat.into()));
+    let (reference, naming) = (reference(saved)?, names.naming());
+    let (scores, sizes, summary) = clouds.run(py, threads, |measures, observer| {
+        let (norms, sizes) = (&reference.norms, measures.sizes().to_vec());
+        let scores = norms.score(measures, observer)?;
+        let summary = summary::scores(&scores, norms, naming.names, &sizes, naming.columns);
+        prwb::Result::Ok((scores, sizes, summary))
+    })?;
     described(
         py,
         view::scores(&scores, naming.columns),
@@ -205,17 +205,6 @@ fn align<'py>(
     aligned.into_iter().map(|points| array(py, points)).collect()
 }
 
-#[pyfunction]
-fn sample<'py>(
-    py: Python<'py>,
-    saved: &SavedModel,
-    count: usize,
-    seed: u64,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let reference = reference(saved)?;
-    array(py, py.detach(|| reference.sample(count, seed)).map_err(raise)?)
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Reviewed>()?;
     module.add_function(wrap_pyfunction!(review_barycenter, module)?)?;
@@ -225,6 +214,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(reference_fields, module)?)?;
     module.add_function(wrap_pyfunction!(reference_transform, module)?)?;
     module.add_function(wrap_pyfunction!(score, module)?)?;
-    module.add_function(wrap_pyfunction!(align, module)?)?;
-    module.add_function(wrap_pyfunction!(sample, module)?)
+    module.add_function(wrap_pyfunction!(align, module)?)
 }

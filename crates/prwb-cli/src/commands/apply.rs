@@ -4,20 +4,24 @@ use std::path::PathBuf;
 
 use prwb::infer::Reference;
 use prwb::{Assignment, Measures, Model, Observer};
+use prwb_io::ReadOptions;
+use prwb_io::correction::Correction;
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{is_text_file, read_texts};
 use prwb_io::view;
 use prwb_io::wording::{counted, rounded, shown};
-use prwb_io::{Result, Summary, invalid, report, summary};
+use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, report, summary};
 
 use crate::console;
 use crate::input::InputArgs;
 use crate::items::{CLUSTERS_FILE, Items, LABELS_FILE, check_text_options};
 use crate::options::{Outcome, RunArgs};
+use crate::predictions::{PREDICTIONS_FILE, VECTORS_FILE, predict, vectorize};
 use crate::review::{ALIGNED_FILE, ReferenceArgs, SAMPLE_FILE, SCORES_FILE, write_scores};
 
 /// A summary lists the clusters of this many items; the files and the JSON have them all.
 const MOST_ITEMS: usize = 20;
+const MOVES_FILE: &str = "moves.csv";
 
 /// Use a saved model on new data, with the preprocessing that it was fitted with
 #[derive(clap::Args)]
@@ -25,6 +29,7 @@ const MOST_ITEMS: usize = 20;
 Examples:
   prwb apply results/model.prwb new/*.fcs
   prwb apply healthy.prwb new/ --align --out scored
+  prwb apply controls.prwb samples/ --label-file plates.csv --source plate --out fixed
   prwb apply topics.prwb today.csv --out today")]
 pub struct Args {
     /// A file written by --out, by --save, or by save() in Python
@@ -34,6 +39,10 @@ pub struct Args {
     /// The column of texts, for a model of documents [default: the one it was fitted to]
     #[arg(long, value_name = "COLUMN")]
     text: Option<String>,
+    /// Correct batch effects: this column, of the input or the label file, names the barycenter's
+    /// measure whose map moves each sample. --out writes the samples into corrected/
+    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["label", "align", "sample"])]
+    source: Option<String>,
     #[command(flatten)]
     reference: ReferenceArgs,
     #[command(flatten)]
@@ -44,15 +53,37 @@ impl Args {
     pub fn run(self) -> Result<String> {
         self.run.run(|observer| {
             let Saved { preprocessing, model } = Saved::load(&self.model)?;
+            if let Some(source) = &self.source {
+                let Fitted::Barycenter(reference) = &model else {
+                    return Err(invalid("--source needs a barycenter"));
+                };
+                let given = ReadOptions { label: Some(source.clone()), ..self.input.options() };
+                return self.correct(reference, &preprocessing.complete(given)?, observer);
+            }
             let items = self.read(preprocessing, observer)?;
             match model {
-                Fitted::Clusters(_) if self.reference.is_used() => {
+                Fitted::Clusters(_) | Fitted::Vectorizer(_) | Fitted::Predictor(_)
+                    if self.reference.is_used() =>
+                {
                     Err(invalid("--align and --sample need a barycenter"))
                 }
                 Fitted::Clusters(model) => self.assign(&model, &items, observer),
+                Fitted::Vectorizer(atlas) => {
+                    vectorize(&atlas, clouds(&items)?, self.folder(&items, VECTORS_FILE)?, observer)
+                }
+                Fitted::Predictor(model) => predict(
+                    &model,
+                    clouds(&items)?,
+                    self.folder(&items, PREDICTIONS_FILE)?,
+                    observer,
+                ),
                 Fitted::Barycenter(reference) => self.score(&reference, &items, observer),
             }
         })
+    }
+
+    fn folder(&self, items: &Items, file: &str) -> Result<Option<OutputFolder>> {
+        self.run.folder(&[items.paths(), std::slice::from_ref(&self.model)].concat(), &[file])
     }
 
     /// The input, prepared as the model's own data were.
@@ -73,19 +104,46 @@ impl Args {
         Ok(Items::Documents(texts, documents, vocabulary))
     }
 
+    fn correct(
+        &self,
+        reference: &Reference,
+        options: &ReadOptions,
+        observer: &dyn Observer,
+    ) -> Result<Outcome> {
+        let data = &prwb_io::read(&self.input.inputs, options, observer)?;
+        let mut correction = Correction::new(reference, data)?;
+        let mut files = self
+            .run
+            .folder(&[&data.paths, std::slice::from_ref(&self.model)].concat(), &[MOVES_FILE])?;
+        //REWRITE
+        for l in 0..data.measures.len() {
+            correction.apply(reference, data, l, observer)?;
+        }
+        let mut summary = correction.summary(data);
+        summary.notes.extend(console::notes(&data.notes));
+        match &mut files {
+            Some(files) => {
+                files.matrix(MOVES_FILE, "name", &data.names, &data.columns, &correction.moves)?
+            }
+            None => summary.notes.push("--out DIR writes the corrected samples.".into()),
+        }
+        let view = correction.view().and(data.view());
+        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+    }
+
     fn score(
         &self,
         reference: &Reference,
         items: &Items,
         observer: &dyn Observer,
     ) -> Result<Outcome> {
-        let Items::Clouds(data) = items else {
-            return Err(invalid("a barycenter scores point clouds, not documents"));
-        };
+        let data = clouds(items)?;
         let inputs = [items.paths(), std::slice::from_ref(&self.model)].concat();
         let mut files = self.run.folder(&inputs, &[SCORES_FILE, ALIGNED_FILE, SAMPLE_FILE])?;
-        let (scores, sizes) = (reference.score(&data.measures, observer)?, data.sizes());
-        let mut summary = summary::scores(&scores, &data.names, &sizes, &data.columns);
+        let norms = &reference.norms;
+        let (scores, sizes) =
+            (norms.score(&Measures::new(&data.measures)?, observer)?, data.sizes());
+        let mut summary = summary::scores(&scores, norms, &data.names, &sizes, &data.columns);
         summary.notes.extend(console::notes(&data.notes));
         let mut panels = Vec::new();
         if let Some(files) = &mut files {
@@ -120,5 +178,12 @@ impl Args {
             }
         }
         Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+    }
+}
+
+fn clouds(items: &Items) -> Result<&DataSet> {
+    match items {
+        Items::Clouds(data) => Ok(data),
+        Items::Documents(..) => Err(invalid("this model takes point clouds, not documents")),
     }
 }

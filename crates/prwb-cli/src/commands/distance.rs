@@ -27,7 +27,8 @@ Examples:
   prwb distance cells.csv --group sample --standardize --dim full --out results")]
 pub struct Args {
     /// The dimension of the subspace; full for no projection; or, for two measures, a range such
-    /// as 1-10 or a list such as 2,4,8 [default: 2]
+    /// as 1-10 or a list such as 2,4,8 [default: 2, or full up to 3
+    /// columns]
     #[arg(long, value_name = "K", value_parser = dims)]
     dim: Option<Dims>,
     /// For two measures, skip the chance level, the held-out checks and the points' shares

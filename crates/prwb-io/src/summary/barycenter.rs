@@ -39,7 +39,10 @@ pub fn barycenter(
         |&l: &usize| format!("{} ({})", shown(&names[l]), rounded(result.costs[l].max(0.0).sqrt()));
     summary.fact("farthest", order.iter().map(entry).collect::<Vec<_>>().join(", "));
     summary.trimmed(result.trimmed.as_ref());
-    summary.fact("support", counted(result.mass.len(), "atom"));
+    let kept = result
+        .spread_kept
+        .map(|share| format!(", which keep {:.0}% of a typical cloud's variance", 100.0 * share));
+    summary.fact("support", counted(result.mass.len(), "atom") + &kept.unwrap_or_default());
     summary.starts(result.starts);
     let iterations = counted(result.iterations(), "iteration");
     let state = match result.stop {

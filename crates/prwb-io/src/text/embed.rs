@@ -4,6 +4,7 @@ use prwb::numeric::random::rng;
 use prwb::numeric::svd::{leading_span, principal};
 use prwb::numeric::vector::dot;
 use prwb::{Matrix, Observer, Result};
+use serde::{Deserialize, Serialize};
 
 use super::sparse::Sparse;
 
@@ -11,17 +12,15 @@ use super::sparse::Sparse;
 const PRETRAINED_DIM: usize = 48;
 const LEARNT_DIM: usize = 64;
 const LEARNING_ROUNDS: usize = 4;
-/// Documents of this many distinct words give learnt vectors the weight of pretrained ones.
-/// Shorter ones share too few words to learn much from.
-const EVEN_LENGTH: f64 = 40.0;
+/// In documents of this many distinct words, learnt vectors have the weight of pretrained ones, and
+/// a word's context has its full weight. Shorter documents share too few words to learn much from,
+/// and longer ones hold their own context.
+const EVEN_LENGTH: f64 = 20.0;
 /// A word's context is divided by its frequency to this power: 1 would give a plain mean.
 const CONTEXT_DAMPING: f64 = 0.7;
-/// The weight of a word's own vector beside its context. It is halved for one that was only learnt,
-/// which holds nothing that the context lacks.
+/// The weight of a word's own vector beside its context.
 const OWN_WEIGHT: f64 = 0.5;
-/// The final axes are scaled by (variance / largest + floor) to this power, so that the broadest
-/// division of the corpus does not drown the others.
-const LEVELLING: (f64, f64) = (0.1, -0.2);
+
 /// Principal axes are taken from at most this many documents.
 const AXES_SAMPLE: usize = 5000;
 /// Variances below this share of the largest are rounding.
@@ -39,6 +38,13 @@ pub(super) struct Tables {
     shares: Vec<f64>,
 }
 
+/// Places words that the corpus lacked: their pretrained vectors times `map`, plus `offset`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extension {
+    pub(super) map: Matrix,
+    pub(super) offset: Vec<f64>,
+}
+
 /// Vectors for the words, and the direction of each document's mean under them.
 struct Space {
     words: Matrix,
@@ -54,7 +60,8 @@ impl Tables {
 
     /// Centres and whitens pretrained vectors over the corpus's words.
     pub fn whitened(&self, mut vectors: Matrix) -> Matrix {
-        let whitening = self.whitening(&mut vectors);
+        let shares = self.center(&mut vectors).1;
+        let whitening = whitening(&vectors, &shares);
         vectors.times(&whitening)
     }
 
@@ -68,13 +75,14 @@ impl Tables {
     ) -> Result<Matrix> {
         let (given, learnt) = rayon::join(
             || pretrained.map(|vectors| self.space(self.topical(vectors, PRETRAINED_DIM.max(dim)))),
-            || self.learnt(LEARNT_DIM.max(dim), observer).map(|vectors| self.space(vectors)),
+            || {
+                self.learnt(LEARNT_DIM.max(dim), observer)
+                    .map(|vectors| self.space(self.without_common(vectors)))
+            },
         );
         let Space { mut words, mut documents } = learnt?;
-        let own_weight = if given.is_some() { OWN_WEIGHT } else { OWN_WEIGHT / 2.0 };
+        let weight = self.unit.filled() as f64 / self.unit.rows() as f64 / EVEN_LENGTH;
         if let Some(given) = given {
-            let length = self.unit.filled() as f64 / self.unit.rows() as f64;
-            let weight = (length / EVEN_LENGTH).sqrt();
             words.scale(weight);
             documents.scale(weight);
             words = self.space(given.words.beside(&words)).words;
@@ -87,18 +95,36 @@ impl Tables {
         context
             .scale_rows(|j| self.by_word.row(j).map(|e| e.1).sum::<f64>().powf(-CONTEXT_DAMPING));
         let mut blend = self.space(context).words;
-        blend.add_scaled(own_weight, &words);
+        blend.scale(weight.max(1.0).powi(-2));
+        blend.add_scaled(OWN_WEIGHT, &words);
         let blend = self.space(blend);
-        let (variances, axes) = document_axes(&blend.documents, dim);
-        let (floor, power) = LEVELLING;
-        let level = |j: usize| (variances[j] / variances[0].max(NEGLIGIBLE) + floor).powf(power);
-        Ok(blend
-            .words
-            .times(&Matrix::from_fn(axes.rows(), axes.cols(), |i, j| axes[(i, j)] * level(j))))
+        Ok(blend.words.times(&document_axes(&blend.documents, dim)))
     }
 
-    /// Centres the rows of `vectors` that are not zero, and returns the map that whitens them.
-    fn whitening(&self, vectors: &mut Matrix) -> Matrix {
+    /// Takes out the direction of the mean word. A long document lies nearer that word than a short one
+    /// does, so merely centring would sort the documents by length.
+    fn without_common(&self, mut vectors: Matrix) -> Matrix {
+        if vectors.cols() > 1 {
+            let mean = vectors.weighted_sum(&self.shares);
+            let direction = Matrix::from_fn(mean.len(), 1, |i, _| mean[i]).orthonormalized();
+            vectors.replace_inside(&direction, &Matrix::zeros(vectors.rows(), 1));
+        }
+        vectors
+    }
+
+    /// The linear map that best gives a word's `embedded` vector from its `pretrained` one.
+    pub fn extension(&self, mut pretrained: Matrix, embedded: &Matrix) -> Extension {
+        let (mean, shares) = self.center(&mut pretrained);
+        let whitening = whitening(&pretrained, &shares);
+        pretrained.scale_rows(|j| shares[j]);
+        let map = whitening.times(&whitening).times(&pretrained.t_times(embedded));
+        let mut offset = embedded.weighted_sum(&shares);
+        prwb::numeric::vector::axpy(&mut offset, -1.0, &map.weighted_sum(&mean));
+        Extension { map, offset }
+    }
+
+    /// Centres the rows of `vectors` that are not zero, and returns their mean and their shares.
+    fn center(&self, vectors: &mut Matrix) -> (Vec<f64>, Vec<f64>) {
         let present = |(row, &share): (&[f64], &f64)| if dot(row, row) > 0.0 { share } else { 0.0 };
         let mut shares: Vec<f64> = vectors.iter_rows().zip(&self.shares).map(present).collect();
         let total = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
@@ -107,20 +133,19 @@ impl Tables {
         for (row, _) in vectors.iter_rows_mut().zip(&shares).filter(|(_, share)| **share > 0.0) {
             prwb::numeric::vector::axpy(row, -1.0, &mean);
         }
-        let covariance = gram(vectors, |j| shares[j].sqrt());
-        let least = NEGLIGIBLE * covariance.trace();
-        covariance.map_eigenvalues(|x| if x > least { x.sqrt().recip() } else { 0.0 })
+        (mean, shares)
     }
 
     /// Whitened vectors, on the axes along which documents differ most.
     fn topical(&self, mut vectors: Matrix, dim: usize) -> Matrix {
-        let whitening = self.whitening(&mut vectors);
+        let shares = self.center(&mut vectors).1;
+        let whitening = whitening(&vectors, &shares);
         let mut some = Sparse::default();
         for i in sample(self.masses.rows()) {
             some.push(self.masses.row(i).map(|(j, mass)| (j as u32, mass)));
         }
         let documents = directions(some.times(&vectors).times(&whitening));
-        vectors.times(&whitening.times(&document_axes(&documents, dim).1))
+        vectors.times(&whitening.times(&document_axes(&documents, dim)))
     }
 
     /// Latent semantic analysis: the leading right singular vectors of the tf-idf table, by
@@ -192,6 +217,13 @@ fn sample(count: usize) -> Vec<usize> {
     }
 }
 
-fn document_axes(documents: &Matrix, dim: usize) -> (Vec<f64>, Matrix) {
-    principal(&documents.select_rows(&sample(documents.rows())), dim.min(documents.cols()))
+fn document_axes(documents: &Matrix, dim: usize) -> Matrix {
+    principal(&documents.select_rows(&sample(documents.rows())), dim.min(documents.cols())).1
+}
+
+/// The map that whitens centred `vectors` with these `shares`.
+fn whitening(vectors: &Matrix, shares: &[f64]) -> Matrix {
+    let covariance = gram(vectors, |j| shares[j].sqrt());
+    let least = NEGLIGIBLE * covariance.trace();
+    covariance.map_eigenvalues(|x| if x > least { x.sqrt().recip() } else { 0.0 })
 }

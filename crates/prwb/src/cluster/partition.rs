@@ -49,10 +49,17 @@ impl Partition {
         self.centers
     }
 
+    /// Each of `rows` less the mean of its cluster's.
+    pub fn residuals(&self, rows: &Matrix) -> Matrix {
+        let (mut residuals, own) =
+            (rows.clone(), Self::new(rows, self.labels.clone(), self.shares.len()));
+        residuals.add_scaled(-1.0, &own.centers.select_rows(&self.labels));
+        residuals
+    }
+
     /// The log determinant of the covariance within the clusters, with a ridge for few rows.
     pub fn log_volume(&self, rows: &Matrix) -> f64 {
-        let mut residuals = rows.clone();
-        residuals.add_scaled(-1.0, &self.centers.select_rows(&self.labels));
+        let residuals = self.residuals(rows);
         let ridge = 0.01 * rows.norm().powi(2) / rows.cols() as f64;
         residuals.t_times(&residuals).eigen().0.iter().map(|value| (value + ridge).ln()).sum()
     }

@@ -1,7 +1,7 @@
 //! An exact plan between two clouds, as a map of the first cloud's points.
 
 use crate::data::reduce::{Reduction, cells, closest};
-use crate::numeric::{Rng, axpy, dot, squared_distance, weighted_index};
+use crate::numeric::{axpy, dot, squared_distance};
 use crate::transport::exact::Workspace;
 use crate::{Cloud, Matrix, Observer, Result};
 
@@ -67,18 +67,13 @@ impl<'a> Coupling<'a> {
         costs
     }
 
-    /// Where each point goes: to the mean of its atoms or, given `rng`, to one of them by chance.
+    /// Where each point goes: to the mean of its atoms.
     /// Points that share an atom keep their places about it, so that they stay distinct.
-    pub fn images(&self, spacings: &[f64], mut rng: Option<&mut Rng>) -> Matrix {
+    pub fn images(&self, spacings: &[f64]) -> Matrix {
         let (centers, factors) = self.arrivals(spacings);
         let mut images = Matrix::zeros(self.owner.len(), centers.cols());
         for (i, image) in images.iter_rows_mut().enumerate() {
-            let row = &self.rows[self.owner[i]];
-            let drawn = rng.as_deref_mut().and_then(|rng| {
-                let shares: Vec<f64> = row.iter().map(|entry| entry.1).collect();
-                weighted_index(&shares, rng).map(|at| [(row[at].0, 1.0)])
-            });
-            for &(atom, share) in drawn.as_ref().map_or(&row[..], |one| one) {
+            for &(atom, share) in &self.rows[self.owner[i]] {
                 axpy(image, share, self.target.points.row(atom));
                 axpy(image, share * factors[atom], self.source.points.row(i));
                 axpy(image, -share * factors[atom], centers.row(atom));
