@@ -123,12 +123,7 @@ impl Barycenter {
         observer: &dyn Observer,
         work: impl FnOnce(MapProblem<'_>) -> Result<T>,
     ) -> Result<T> {
-        let kept = self
-            .trimmed
-            .as_ref()
-            .map(|_| Measures::from_vec(self.all_kept(measures.local_for("trim")?)?))
-            .transpose()?;
-        let measures = kept.as_ref().unwrap_or(measures);
+        let measures = &measures.kept(self.trimmed.as_ref())?;
         work(MapProblem {
             measures,
             weights: &self.weights,
