@@ -116,6 +116,16 @@ class TestTorch:
         _, none = prwb.torch.cost_and_basis(x, y, dim=None)
         assert prwb.torch.cost(x, y, dim=None, basis=none) > cost
 
+    def test_flushing_subnormal_numbers_does_no_harm(self):
+        code = f"""if True:
+            import numpy, torch, prwb.torch
+            torch.set_flush_denormal(True)
+            x, y = torch.tensor(numpy.random.default_rng(0).normal(size=(2, 100, 5)))
+            expected = {prwb.distance(*g(0).normal(size=(2, 100, 5)), dim=None).cost}
+            assert abs(prwb.torch.cost(x, y, dim=None) - expected) < 1e-12
+        """
+        subprocess.run([sys.executable, "-c", code], check=True)
+
     def test_what_it_cannot_do_is_refused(self, torch):
         x, y = (torch.tensor(cloud, requires_grad=True) for cloud in pair())
         with pytest.raises(ValueError, match="masses"):

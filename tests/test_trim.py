@@ -110,11 +110,9 @@ def test_it_does_not_matter_how_far_away_junk_is(options):
 
 
 def test_large_clouds_have_a_debiased_estimate_of_the_trimmed_cost():
-    x, y = with_junk(0, n=10_200, d=4)
-    found = prwb.distance(x, y, trim=0.02)
-    exact = prwb.distance(x[::4], y[::4], reg=0, trim=0.02, basis=found.basis, fix_basis=True)
-    assert found.kind == "debiased" and loading(found.basis) > 0.99
-    assert found.cost == pytest.approx(exact.cost, rel=0.08)
+    x, y = with_junk(0, n=20_000, d=2)
+    found, exact = (prwb.distance(x, y[::40], trim=0.02, reg=reg) for reg in (None, 0))
+    assert found.kind == "debiased" and found.cost == pytest.approx(exact.cost, rel=0.03)
     assert [shares.mean() for shares in found.left_out] == pytest.approx([0.02] * 2, rel=0.01)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from prwb import _loss
+from prwb import _core, _loss
+from prwb._options import given
 
 try:
     import jax
@@ -54,6 +55,8 @@ def _solve(arrays: tuple[Any, ...], options: dict[str, Any], with_gradients: boo
         None if array is None else array[(None,) * (len(shapes[0]) + axes - array.ndim)]
         for array, axes in zip(arrays, _loss.AXES.values())
     )
+    # Threads that a callback started would inherit its flushing of subnormal numbers to zero.
+    _core.losses([], given(threads=options.get("threads")), False)
 
     def on_host(*arrays: Any) -> list[Any]:
         loss = _loss.solve(tuple(map(_numpy, arrays)), options, with_gradients)

@@ -288,7 +288,12 @@ fn least_in_rows<S: Simd, const ROWS: usize>(
         let other = f64x8::load_array_ref(simd, other);
         for r in 0..ROWS {
             let cost = f64x8::load_array_ref(simd, &costs[r].as_chunks::<8>().0[..vectors][v]);
-            let reduced = cost - own[r] + other;
+            let mut reduced = cost - own[r] + other;
+            if ROWS == 1 {
+                // The greedy start needs the place of a zero too. That would be a subnormal number,
+                // which is lost on a thread that JAX or PyTorch has set to flush those.
+                reduced = reduced.max(f64x8::splat(simd, f64::MIN_POSITIVE));
+            }
             least[r] = least[r].min(f64x8::from_bits((reduced.to_bits() & !PLACE_BITS) | place));
         }
         place += 8;
