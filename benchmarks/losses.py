@@ -46,12 +46,14 @@ def through_torch(loss, x, y):
 
 
 def geomloss(x, y, truth):
-    """It has no tolerance, so this takes the fastest of its schedules that is accurate enough."""
+    """It has no tolerance, and its usual schedule leaves an error of 1% here. So this holds the
+    schedule at `REG`, for the fewest steps that are accurate enough."""
     from geomloss import SamplesLoss
 
-    for scaling in (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98):
-        blur = np.sqrt(REG / 2)  # Its cost is half the squared distance.
-        half = SamplesLoss(blur=blur, scaling=scaling, debias=False, backend="tensorized")
+    blur = np.sqrt(REG / 2)  # Its cost is half the squared distance.
+    for steps in (4, 8, 12, 16, 24, 32, 48, 64):
+        schedule = {"diameter": 1.0001 * blur, "scaling": 1.0001 ** (-1 / steps)}
+        half = SamplesLoss(blur=blur, debias=False, backend="tensorized", **schedule)
         offset = with_entropy(0, len(x))
         work = through_torch(lambda x, y, half=half, offset=offset: 2 * half(x, y) + offset, x, y)
         if error(truth, work()) < AGREEMENT:
