@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import pages
+
 
 @pytest.fixture
 def data():
@@ -10,3 +12,11 @@ def data():
     if not os.environ.get("PRWB_DATA"):
         pytest.skip("PRWB_DATA is not set")
     return Path(os.environ["PRWB_DATA"])
+
+
+@pytest.fixture(scope="session")
+def reports(tmp_path_factory):
+    """A folder with the results of each of `pages.KINDS`."""
+    folder = tmp_path_factory.mktemp("reports")
+    pages.write_all(folder)
+    return folder

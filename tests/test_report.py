@@ -1,13 +1,8 @@
-"""Reports, opened in a real browser where there is one."""
+"""What reports say and hold. `test_report_browser.py` uses them in a browser."""
 
-import html
-import os
 import pickle
 import re
-import shutil
-import subprocess
-import sys
-from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -17,141 +12,141 @@ from sklearn.base import clone
 
 import problems
 import prwb
+from pages import ALL, KINDS, LONG, Page, checked, command
 
-BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
-MARKUP = '<img src=x>&amp;"'
-TAGS = "html head meta link title style body h1 h2 dl div dt dd ul li main section p footer"
-TAGS += " svg path circle text table tbody tr th td i"
 QUICK = {"support": 10, "tol": 1e-2, "n_init": 1}
-KINDS = {
-    "demo": (["demo", "--points", 100], ["The clouds", "Their barycenter", "Convergence"]),
-    "barycenter": (
-        ["barycenter", "all.csv", "--group", "name", "--support", 10, "--tol", 0.01],
-        ["The columns behind each direction", "Distance to the barycenter", MARKUP],
-    ),
-    "pair": (["distance", "two.csv", "--group", "name"], ["The two clouds", MARKUP]),
-    "dims": (["distance", "two.csv", "--group", "name", "--dim", "1-3"], ["Cost against dim"]),
-    "matrix": (
-        ["distance", "all.csv", "--group", "name", "--label", "kind"],
-        ["The distances", MARKUP, "kind 1"],
-    ),
-    "compare": (
-        ["compare", "all.csv", "--group", "name", "--label", "kind", "--permutations", 19],
-        ["The cost against chance", "Column by column", "kind 1"],
-    ),
-    "clusters": (
-        ["cluster", "all.csv", "--group", "name", "--label", "kind", "--clusters", "2-4"],
-        ["A map of the items", "Agreement with the known classes", "The number of clusters"],
-    ),
-    "documents": (
-        ["cluster", "texts.csv", "--text", "text", "--clusters", 2],
-        ["A map of the items", "telling words", "t0w0", MARKUP],
-    ),
-}
+BLUE, ORANGE = "#2f6fde", "#ee7a1d"
 
 
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.elements, self.text = [], ""
-        self.feed(source)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data + "\n"
+def source_of(folder):
+    return (folder / "report.html").read_text("utf-8")
 
 
-def checked(source):
-    """The text of a page that is small, holds only finite numbers, and can run or load nothing."""
-    page = Page(source)
-    assert len(source.encode()) < 400_000
-    assert {tag for tag, _ in page.elements} <= set(TAGS.split())
-    for _, attributes in page.elements:
-        assert attributes.get("href", "data:,") == "data:,"
-        assert not any(name.startswith(("on", "src")) for name in attributes)
-    assert not re.search(r"NaN|inf\b|url\(|@import", source)
-    return page.text
+def answer(source):
+    return Page(source.split('<p class="answer">')[1].split("</p>")[0]).text
 
 
-def dots(source, color):
-    """The places of a colour's dots in the first figure."""
-    paths = Page(source.split("</svg>")[0]).elements
-    data = "".join(found["d"] for _, found in paths if found.get("class") == color and "d" in found)
+def hues(source):
+    """The colours of the figures, less the greys."""
+    colors = set(re.findall(r'(?:fill|stroke)="(#\w{6})"', source))
+    return {color for color in colors if np.ptp(list(bytes.fromhex(color[1:]))) > 40}
+
+
+def specks(figure, color):
+    paths = [found for _, found in Page(figure).elements if found.get("stroke") == color]
+    data = "".join(found["d"] for found in paths)
     return np.array(re.findall(r"M([\d.]+) ([\d.]+)h0", data), float)
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("reports"), np.random.default_rng(0)
-    frames = [
-        pd.DataFrame(
-            rng.normal(size=(20, 3)) + 4 * np.eye(3)[i % 3], columns=[MARKUP, "b", "c"]
-        ).assign(name=f"sample {i}" if i else MARKUP, kind=f"kind {i % 3}")
-        for i in range(18)
-    ]
-    pd.concat(frames).to_csv(folder / "all.csv", index=False)
-    pd.concat(frames[:2]).to_csv(folder / "two.csv", index=False)
-    texts = [f"{MARKUP} {text}" for text in problems.topics(40, 2)[0]]
-    pd.DataFrame({"text": ["the", *texts]}).to_csv(folder / "texts.csv", index=False)
-    return folder
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_page_leads_with_its_answer_and_records_its_run(reports, kind):
+    arguments, opening, expected = KINDS[kind]
+    source = source_of(reports / kind)
+    text = checked(source)
+    assert answer(source).startswith(opening)
+    expected = [*expected, " ".join(map(str, ["prwb", *arguments])), f"prwb {prwb.__version__}"]
+    inputs = [reports / word for word in map(str, arguments) if word.endswith((".csv", ".prwb"))]
+    expected += [f"{path.name} ({path.stat().st_size:,} bytes)" for path in inputs]
+    assert [words for words in [*expected, "\nunits\n"] if words not in text] == []
 
 
-@pytest.fixture(scope="module", params=KINDS)
-def written(request, folder):
-    arguments, expected = KINDS[request.param]
-    command = [sys.executable, "-m", "prwb", *map(str, arguments), "--out", request.param]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return folder / request.param / "report.html", expected
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_figure_is_a_file_that_stands_alone(reports, kind):
+    source = source_of(reports / kind)
+    files = {path.stem: path.read_text("utf-8") for path in (reports / kind / "figures").iterdir()}
+    assert files == prwb.Report(source).figures and len(files) == source.count("<figure") > 0
+    for figure in files.values():
+        assert ElementTree.fromstring(figure).tag == "{http://www.w3.org/2000/svg}svg"
+        assert "class=" not in figure and "currentColor" not in figure
 
 
-def test_each_command_writes_a_report(written):
-    path, expected = written
-    text = checked(path.read_text("utf-8"))
-    assert [words for words in expected if words not in text] == []
+def test_python_saves_the_figures(reports, tmp_path):
+    report = prwb.Report(source_of(reports / "compare"))
+    paths = report.save_figures(tmp_path / "new")
+    assert sorted(paths) == sorted((tmp_path / "new").iterdir())
+    assert {path.stem: path.read_text("utf-8") for path in paths} == report.figures
 
 
-# Measures the drawn page from outside, since the report itself may run no script.
-PROBE = """<iframe style="width:1200px" srcdoc="%s" onload="
-  const page = this.contentDocument, faults = [];
-  for (const svg of page.querySelectorAll('svg')) {
-    const box = svg.getBoundingClientRect();
-    if (box.width < 200 || box.height < 30) faults.push('a figure has collapsed');
-    for (const text of svg.querySelectorAll('text')) {
-      const at = text.getBoundingClientRect();
-      if (Math.max(box.left - at.left, at.right - box.right, at.bottom - box.bottom) > 3)
-        faults.push('cut off: ' + text.textContent);
-    }
-  }
-  if (page.documentElement.scrollWidth > 1200) faults.push('too wide');
-  const drawn = page.querySelectorAll('svg').length;
-  document.body.textContent =
-    `${drawn} drawn, ${page.images.length} images, faults [${faults}]\\n` + page.body.textContent
-"></iframe>"""
+def test_a_term_is_explained_once_where_it_first_appears(reports):
+    source = source_of(reports / "barycenter")
+    for term in ("barycenter", "atom", "cost"):
+        assert source.count(f"<dfn>{term}</dfn>") == 1
+        parts = source.split("<body>")[1].split("<section")
+        assert f"<dfn>{term}" in next(part for part in parts if re.search(rf"\b{term}s?\b", part))
+    assert "<dfn>AMI" in source_of(reports / "clusters") and "<dfn>AMI" not in source
 
 
-@pytest.mark.skipif(BROWSER is None, reason="Chromium is not on the PATH")
-def test_a_browser_draws_each_report(written, tmp_path):
-    path, expected = written
-    source, probe = path.read_text("utf-8"), tmp_path / "probe.html"
-    probe.write_text('<meta charset="utf-8">' + PROBE % html.escape(source), "utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync"
-    flags += " --disable-background-networking --disable-component-update --dump-dom"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [BROWSER, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
-    done = subprocess.run(command, capture_output=True, check=True, timeout=180)
-    text = Page(done.stdout.decode()).text
-    assert text.splitlines()[0] == f"{source.count('<svg')} drawn, 0 images, faults []"
-    assert [words for words in expected if words not in text] == []
+def test_no_name_is_lost_or_confused(reports):
+    summary = source_of(reports / "matrix").split("<pre>")[1]
+    assert re.search(r"\n  nearest  .*\n  farthest .*\n  mean  ", summary)
+    figure = prwb.Report(source_of(reports / "matrix")).figures["the-distances"]
+    long = {line for line in Page(figure).lines if line.startswith(LONG[:3])}
+    assert len(long) == 2 and all(len(line) < 30 for line in long)
+
+
+def test_a_warning_is_on_the_page(reports, tmp_path):
+    done = command("distance", *ALL, "--max-iter", 2, "--out", tmp_path, folder=reports)
+    assert done.stderr.startswith("warning: ")
+    assert done.stderr.removeprefix("warning: ").strip() in checked(source_of(tmp_path))
+    assert "Warning" not in source_of(reports / "matrix")
+    clouds = problems.planted(3, 40, 4, 2)[0]
+    for solve, given in [(prwb.barycenter, [clouds]), (prwb.distance, clouds[:2])]:
+        with pytest.warns(prwb.ConvergenceWarning) as caught:
+            result = solve(*given, dim=1, max_iter=1)
+        text = checked(result.report().html)
+        assert str(caught[0].message) in text
+        assert re.search(rf"prwb.{solve.__name__}\(.*dim=1", text) and "max_iter=1" in text
+
+
+def test_a_demo_in_too_much_noise_says_that_it_failed(tmp_path):
+    printed = command("demo", "--noise", 10, "--points", 200, "--out", tmp_path).stdout
+    text = checked(source_of(tmp_path))
+    assert answer(source_of(tmp_path)).startswith("The hidden plane was not found.")
+    assert "not found" in printed and printed.count("not a finding") == 2
+    assert "The cost against chance" in text and "The columns behind each direction" not in text
+
+
+def test_two_groups_have_two_colours_and_a_dot_for_each_sample():
+    rng = np.random.default_rng(0)
+    groups = ["ill", "well"] * 5
+    clouds = [rng.normal(size=(80, 3)) + [0, 3 * (group == "ill"), 0] for group in groups]
+    report = prwb.compare(clouds, groups).report()
+    assert hues(report.html) == hues(prwb.barycenter(clouds).report(groups).html) == {BLUE, ORANGE}
+    figure = next(svg for name, svg in report.figures.items() if "differ-x2-p" in name)
+    dots = {int(at["data-measure"]): at for _, at in Page(figure).elements if "data-measure" in at}
+    means = np.array([cloud[:, 1].mean() for cloud in clouds])
+    assert np.corrcoef([float(dots[i]["cx"]) for i in range(10)], means)[0, 1] > 0.99999
+    assert [dots[i]["fill"] for i in range(10)] == [BLUE, ORANGE] * 5
+    assert f"ill\nmean {means[::2].mean():.3g}\nwell" in Page(figure).text
+
+
+def test_a_distance_of_zero_looks_like_zero():
+    report = prwb.Report.of_matrix([[0, 0, 5, 6], [0, 0, 5, 6], [5, 5, 0, 7], [6, 6, 7, 0]])
+    paths = [found for tag, found in Page(report.figures["the-distances"]).elements if "d" in found]
+    [white] = [found["d"] for found in paths if found["fill"] == "#fefefe"]
+    cells = re.findall(r"M(\d+) \d+H(\d+)V", white)
+    assert sorted(round((int(end) - int(start)) / 56) for start, end in cells) == [1, 1, 2, 2]
+    cloud = np.random.default_rng(0).normal(size=(40, 3)) / 3
+    assert "between x and y is 0." in checked(prwb.distance(cloud, cloud[::-1]).report().html)
+
+
+def test_borderline_documents_come_first_with_their_text_and_both_clusters():
+    texts, classes = problems.topics(40, 2)
+    texts = [*texts, " ".join(texts[list(classes).index(topic)] for topic in set(classes))]
+    model = prwb.DistributionKMeans(2).fit(prwb.TextVectorizer().fit_transform(texts))
+    row = Page(model.report().html.split("<tr data-measure")[1].split(">", 1)[1]).lines
+    own = model.labels_[40]
+    assert [row[0], row[1][0], row[2][0]] == ["text 40", str(own), str(1 - own)]
+    assert float(row[3]) == pytest.approx(model.margins_.min(), abs=1e-3)
+    assert row[5].startswith(texts[40][:30])
 
 
 def test_dots_stand_where_the_points_are():
     x = np.random.default_rng(0).normal(size=(30, 5))
     y = x * [1, 3, 1, 1, 1] + [6, 0, 0, 0, 0]
     result = prwb.distance(x, y)
-    source = result.report().html
-    drawn = np.vstack([dots(source, "c0"), dots(source, "c1")]) * [1, -1]
+    figure = result.report().figures["their-points"]
+    drawn = np.vstack([specks(figure, BLUE), specks(figure, ORANGE)]) * [1, -1]
     true = np.vstack([result.transform(x), result.transform(y)])
     drawn, true = (np.sort(points - points.mean(axis=0), axis=0) for points in (drawn, true))
     assert_allclose(drawn, true * drawn.std() / true.std(), atol=0.2)
@@ -163,14 +158,15 @@ def test_a_million_points_make_a_small_page():
     assert "of 1,000,000 points" in checked(result.report().html)
 
 
-def test_many_measures_make_small_pages():
+def test_a_page_lists_every_one_of_many_measures():
     rng = np.random.default_rng(0)
-    clouds = [rng.normal(size=(3, 2)) + 5 * (i % 3) for i in range(20_000)]
-    assert "20,000 measures" in checked(prwb.DistributionKMeans(3).fit(clouds).report().html)
+    clouds = [rng.normal(size=(3, 2)) + 5 * (i % 3) for i in range(12_000)]
     result = prwb.barycenter(clouds, support=2, reg=5.0, tol=0.1, dim=None)
-    assert "20,000 measures" in checked(result.report(np.arange(20_000) % 3).html)
+    for report in (prwb.DistributionKMeans(3).fit(clouds).report(), result.report()):
+        assert "12,000 measures" in checked(report.html, most_bytes=6_000_000)
+        assert report.html.count("<tr data-measure") == 12_000
     noise = rng.random((1000, 1000))
-    assert "120 of the 1,000" in checked(prwb.Report.of_matrix(noise + noise.T).html)
+    assert "120 of the 1,000" in checked(prwb.Report.of_matrix(noise + noise.T).html, 1_000_000)
 
 
 @pytest.mark.parametrize("dim", [None, 1, "auto"])
@@ -197,7 +193,7 @@ def test_a_notebook_gets_the_same_page_in_a_frame(tmp_path):
     for result in [prwb.barycenter(clouds, **QUICK), prwb.distance(*clouds[:2]), by_dim, model]:
         [(tag, attributes)] = Page(result._repr_html_()).elements
         result.report().save(tmp_path / "page.html")
-        assert (tag, attributes["sandbox"]) == ("iframe", "")
+        assert (tag, attributes["sandbox"]) == ("iframe", "allow-scripts allow-downloads")
         assert attributes["srcdoc"] == (tmp_path / "page.html").read_text("utf-8")
     assert model._repr_mimebundle_()["text/html"] == model._repr_html_()
     assert "<iframe" not in clone(model)._repr_html_()
@@ -208,7 +204,7 @@ def test_a_model_reports_on_classes_texts_and_itself():
     documents = prwb.TextVectorizer().fit_transform(["", *texts])
     model = prwb.DistributionKMeans(2).fit(documents)
     text = checked(model.report([None, *classes]).html)
-    assert "AMI\n1.000" in text and ", ".join(model.top_words(texts)[0]) in text
+    assert "an AMI of 1.00" in text and ", ".join(model.top_words(texts)[0]) in text
     assert "A model of 2 clusters" in checked(pickle.loads(pickle.dumps(model)).report().html)
     with pytest.raises(ValueError, match="classes has 40 entries, but there are 41"):
         model.report(classes)

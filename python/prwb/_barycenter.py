@@ -23,7 +23,7 @@ from prwb._clouds import (
 )
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._reference import Reference, Scores
-from prwb._report import Report, names_of
+from prwb._report import Report, names_of, stamped
 from prwb._review import Curves, Reviewable, rising
 from prwb._saved import fitted_steps
 
@@ -152,7 +152,8 @@ class Barycenter(Reviewable):
 
     def by_dim(self, dims: Iterable[int]) -> Curves:
         """The cost at each of `dims`, beside what chance and held-out points give."""
-        return Curves._of(_core.curves(self._clouds.raw, self._arrays, rising(dims), self._options))
+        found = _core.curves(self._clouds.raw, self._arrays, rising(dims), self._options)
+        return Curves._of(found)._made_by("barycenter", self._options, self._clouds)
 
     def _run_review(self) -> _core.Reviewed:
         results = (self._solved, self.reference._saved)
@@ -163,7 +164,10 @@ class Barycenter(Reviewable):
         names = names_of(self._clouds, self.support.shape[1], classes)
         # Displaying a result must not fetch every cloud from Dask workers.
         review = self._review if isinstance(self._clouds.raw, list) else None
-        return Report(_core.barycenter_report(self._solved, self._clouds.raw, names, review))
+        page = _core.barycenter_report(self._solved, self._clouds.raw, names, review)
+        arrays = zip(("weights", "support", "support_mass", "basis", "subspace"), self._arrays)
+        options = dict(arrays) | self._options | self._steps | {"columns": None}
+        return Report(stamped(page, "barycenter", options, self._clouds, self._solved.warning()))
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

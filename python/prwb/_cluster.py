@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from prwb import _core
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, is_on_workers, on_workers
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
-from prwb._report import Report, column_names, words
+from prwb._report import Report, column_names, stamped, words
 from prwb._saved import check_steps, fitted_steps, reading_options
 from prwb._text import as_texts, documents
 
@@ -154,8 +154,7 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
         self.history_ = np.array([items.spread(labels, -1) for labels in found["history"]])
         self.costs_, self.n_transports_ = found["costs"], found["n_transports"]
         self.stability_ = {figures.pop("n_clusters"): figures for figures in found["candidates"]}
-        if not self.converged_:
-            message = f"the clusters had not settled after {self.n_iter_} rounds; raise max_iter"
+        if message := self._warning():
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -206,14 +205,21 @@ class DistributionKMeans(ClusterMixin, TransformerMixin, BaseEstimator):  # type
         if not hasattr(self, "_training"):
             if classes is not None:
                 raise ValueError("a saved or pickled model has no items to compare with classes")
-            return Report(_core.centers_report(self._saved, columns))
+            page = _core.centers_report(self._saved, columns)
+            return Report(stamped(page, "DistributionKMeans", self.get_params()))
         found, (clouds, present), texts = self._training
         kept = np.flatnonzero(present)
         known = words(classes, len(present), "classes")
         known, texts = (all and [all[i] for i in kept] for all in (known, texts))
         names = clouds.names or [f"{'text' if texts else 'cloud'} {i}" for i in kept]
         page = _core.cluster_report(found, self._saved, clouds.raw, (names, columns, known), texts)
-        return Report(page)
+        return Report(
+            stamped(page, "DistributionKMeans", self.get_params(), clouds, self._warning())
+        )
+
+    def _warning(self) -> str | None:
+        unsettled = f"the clusters had not settled after {self.n_iter_} rounds; raise max_iter"
+        return None if self.converged_ else unsettled
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_() if hasattr(self, "_saved") else estimator_html_repr(self)

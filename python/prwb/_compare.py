@@ -96,4 +96,6 @@ def compare(
     options |= given(standardize=standardize, whiten=whiten)
     names, columns, _ = names_of(data, data.raw[0][0].shape[1] if data.raw else 0)
     labels = [distinct[code] for code in codes]
-    return Comparison._of(_core.compare(data.raw, (names, columns, labels), options))
+    return Comparison._of(_core.compare(data.raw, (names, columns, labels), options))._made_by(
+        "compare", options, data
+    )

@@ -1,7 +1,7 @@
 """Wasserstein and projection robust Wasserstein distances."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from prwb import _core
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, doubles
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
-from prwb._report import Report, names_of
+from prwb._report import Report, names_of, stamped
 from prwb._review import Curves, Reviewable, rising
 
 
@@ -84,15 +84,17 @@ class Distance(Reviewable):
         return self._report([self], [], None)
 
     def _report(
-        self, results: Iterable["Distance"], dims: list[int], curves: Curves | None
+        self, results: Collection["Distance"], dims: list[int], curves: Curves | None
     ) -> Report:
         found, names = [each._coupling for each in results], names_of(self._clouds, self._dim)
         drawn = None
         if curves is not None:
             drawn = {name: np.asarray(value).tolist() for name, value in vars(curves).items()}
-        return Report(
-            _core.distance_report(found, dims, self._clouds.raw, names, self._review, drawn)
-        )
+        page = _core.distance_report(found, dims, self._clouds.raw, names, self._review, drawn)
+        options = {"dims": dims or None, "basis": self._given[0], **self._given[1]}
+        warning = None if all(each.converged for each in results) else _unconverged("the distance")
+        call = "distance_by_dim" if dims else "distance"
+        return Report(stamped(page, call, options, self._clouds, warning))
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
@@ -105,7 +107,8 @@ class DistanceByDim(dict[int, Distance]):
     def curves(self) -> Curves:
         """The cost at each dimension beside what chance and held-out points give."""
         last = self[max(self)]
-        return Curves._of(_core.curves(last._clouds.raw, None, list(self), last._given[1]))
+        curves = Curves._of(_core.curves(last._clouds.raw, None, list(self), last._given[1]))
+        return curves._made_by("distance_by_dim", last._given[1], last._clouds)
 
     def report(self) -> Report:
         """The cost against the dimension, and the clouds in the last subspace."""
@@ -239,6 +242,9 @@ def _distances(
     return results
 
 
+def _unconverged(what: str) -> str:
+    return f"{what} did not converge; raise max_iter or tol"
+
+
 def _warn(what: str, stacklevel: int) -> None:
-    message = f"{what} did not converge; raise max_iter or tol"
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+    warnings.warn(_unconverged(what), ConvergenceWarning, stacklevel=stacklevel)

@@ -109,7 +109,7 @@ class Reference:
         names = names_of(clouds._replace(columns=self.columns), self.support.shape[1])
         return Scores._of(
             _core.score(self._saved, clouds.raw, names, own, self._threads), names=names[0]
-        )
+        )._made_by("Reference.score", {}, clouds)
 
     def _align(self, clouds: Clouds) -> list[Array]:
         return _core.align(self._saved, clouds.raw, self._threads)

@@ -2,8 +2,9 @@
 
 import html
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from prwb import _core
 from prwb._clouds import Clouds, numbers
 
 Names = tuple[list[str], list[str], list[str] | None]
+_MOST_NAMES = 20
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,63 @@ class Report:
             raise ValueError("distances must be finite, and not negative")
         count = len(matrix)
         named = words(names, count, "names") or [f"cloud {i}" for i in range(count)]
-        return cls(_core.matrix_report(matrix, (named, [], words(classes, count, "classes"))))
+        page = _core.matrix_report(matrix, (named, [], words(classes, count, "classes")))
+        return cls(stamped(page, "Report.of_matrix", {"distances": matrix}))
+
+    @property
+    def figures(self) -> dict[str, str]:
+        """Each figure by name, as a whole SVG document in colours for paper."""
+        return dict(_core.report_figures(self.html))
+
+    def save_figures(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Writes each figure into `folder` as NAME.svg, and returns the paths."""
+        return [Path(path) for path in _core.save_figures(folder, self.html)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page, whole or not at all."""
         _core.save_report(path, self.html)
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and the notebook's apart.
+        # The frame has no origin, so the page's script cannot reach the notebook.
         return (
-            f'<iframe sandbox="" title="prwb report" srcdoc="{html.escape(self.html)}" '
+            '<iframe sandbox="allow-scripts allow-downloads" title="prwb report" '
+            f'srcdoc="{html.escape(self.html)}" '
             'style="width:100%;height:760px;border:0;resize:vertical"></iframe>'
         )
+
+
+def stamped(
+    page: str,
+    call: str,
+    options: Mapping[str, Any],
+    clouds: Clouds | None = None,
+    warning: str | None = None,
+) -> str:
+    """`page` with the call that made it, that call's input, and its warning."""
+    settings = [f"{name}={_spelt(value)}" for name, value in options.items() if _tells(name, value)]
+    entries = [("call", f"prwb.{call}({', '.join(settings)})")]
+    if clouds is not None:
+        named = f": {', '.join(clouds.names[:_MOST_NAMES])}" if clouds.names else ""
+        more = " and others" if len(clouds.names or ()) > _MOST_NAMES else ""
+        entries.append(("inputs", f"{len(clouds.raw):,} clouds from Python{named}{more}"))
+    return _core.stamp_report(page, entries, [warning] if warning else [])
+
+
+def _tells(name: str, value: Any) -> bool:
+    """Whether an option was given, and can change a result."""
+    return name != "threads" and value is not None and value is not False
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict) and "exactly" in value:
+        return str(value["exactly"])
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= _MOST_NAMES else f"<array {value.shape}>"
+    if isinstance(value, tuple | list):
+        return (
+            f"[{', '.join(map(_spelt, value[:_MOST_NAMES]))}{', …' * (len(value) > _MOST_NAMES)}]"
+        )
+    return repr(value)
 
 
 def words(values: Iterable[Any] | None, count: int, what: str) -> list[str] | None:

@@ -3,13 +3,13 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from prwb import _core
-from prwb._clouds import Array
-from prwb._report import Report
+from prwb._clouds import Array, Clouds
+from prwb._report import Report, stamped
 
 D = TypeVar("D", bound="Described")
 
@@ -25,6 +25,9 @@ class Described:
     def _of(cls: type[D], described: tuple[dict[str, Any], str, str], **more: Any) -> D:
         fields, summary, page = described
         return cls(summary, page, **(fields | more))
+
+    def _made_by(self: D, call: str, options: Mapping[str, Any], clouds: Clouds) -> D:
+        return replace(self, _page=stamped(self._page, call, options, clouds))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prwb::{
-    Assignment, Candidate, Clustering, Measure, Measures, Observer, adjusted_mutual_information,
+    Assignment, Candidate, Clustering, Measure, Measures, Model, Observer,
+    adjusted_mutual_information,
 };
-use prwb_io::describe::{self, Description};
+use prwb_io::describe::{self, BORDERLINE, Description};
 use prwb_io::report::{self, Naming, Panel};
 use prwb_io::text::{Documents, Texts, Vectorizer, folded};
 use prwb_io::wording::{counted, listed, shown};
@@ -129,6 +130,23 @@ impl Items {
         descriptions: &[Description],
         observer: &dyn Observer,
     ) -> Result<Vec<Panel>> {
+        let mut panels = self.placed(&fit.model, &fit.assignment, descriptions, observer)?;
+        let columns = if let Self::Clouds(data) = self { Some(&data.columns[..]) } else { None };
+        report::add_fit(&mut panels, (fit, candidates), columns)?;
+        Ok(panels)
+    }
+
+    /// The report of where a model puts these items.
+    pub fn placed(
+        &self,
+        model: &Model,
+        assignment: &Assignment,
+        descriptions: &[Description],
+        observer: &dyn Observer,
+    ) -> Result<Vec<Panel>> {
+        if self.measures().is_empty() {
+            return Ok(vec![Panel::Answer("No document has a word that the model knows.".into())]);
+        }
         let kept = || (0..self.measures().len()).map(|at| self.position(at));
         let pick = |all: &[String]| kept().map(|item| all[item].clone()).collect::<Vec<_>>();
         let (names, classes) = (pick(self.names()), self.classes().map(pick));
@@ -138,7 +156,7 @@ impl Items {
             Self::Clouds(_) => None,
             Self::Documents(all, ..) => Some(kept().map(|item| all.texts[item].as_str()).collect()),
         };
-        let found = report::Clusters { fit, candidates, descriptions, naming, texts };
+        let found = report::Clusters { model, assignment, descriptions, naming, texts };
         Ok(report::clusters(&found, &Measures::new(self.measures())?, observer)?)
     }
 
@@ -198,12 +216,12 @@ impl Items {
             let (count, names) = (counted(wordless.len(), "document"), listed(&wordless));
             summary.notes.push(format!("Gave cluster -1 to {count} with no known word: {names}."));
         }
-        let doubtful = assignment.margins.iter().filter(|&&margin| margin < 0.05).count();
+        let doubtful = assignment.margins.iter().filter(|&&margin| margin < BORDERLINE).count();
         if doubtful > 0 {
             let count = counted(doubtful, "item");
-            summary
-                .notes
-                .push(format!("Nearly as close to a second centre (margin under 0.05): {count}."));
+            summary.notes.push(format!(
+                "Nearly as close to a second centre (margin under {BORDERLINE}): {count}."
+            ));
         }
         let cluster = |cluster: &Description| {
             let mut object = json!(cluster);

@@ -6,6 +6,7 @@ mod console;
 mod input;
 mod items;
 mod options;
+mod page;
 mod review;
 mod tables;
 
@@ -37,6 +38,8 @@ Examples:
 /// Runs the command on `args`, the program's name first, and returns its exit code: 0 for a
 /// result, 1 for a refusal, and 2 for arguments that cannot be parsed.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let args = Vec::from_iter(args);
+    page::remember(&args);
     let command = match Cli::try_parse_from(args) {
         Ok(cli) => cli.command,
         Err(usage) => {

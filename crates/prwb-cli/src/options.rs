@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::console::Bar;
-use crate::tables;
+use crate::{page, tables};
 
 /// Parses `--dim`.
 pub fn dim(text: &str) -> std::result::Result<Dim, String> {
@@ -171,6 +171,7 @@ impl RunArgs {
         for name in files.iter().chain(&[SUMMARY_FILE, report::FILE]) {
             folder.check(name)?;
         }
+        folder.check(format!("{}/any.svg", report::FIGURES))?;
         Ok(Some(folder))
     }
 
@@ -186,14 +187,11 @@ impl RunArgs {
         if let Some(mut files) = files {
             files.file(SUMMARY_FILE, |file| writeln!(file, "{json:#}"))?;
             if !panels.is_empty() {
-                files.file(report::FILE, |file| {
-                    file.write_all(report::page(&summary, &panels).as_bytes())
-                })?;
+                page::write(&mut files, &summary, &panels, &warnings)?;
             }
             let paths = files.commit()?;
-            let names: Vec<_> =
-                paths.iter().filter_map(|path| path.file_name()?.to_str()).collect();
             let folder = self.out.clone().unwrap_or_default();
+            let names = page::names(&folder, &paths);
             summary.notes.push(format!("Wrote {} to {}.", names.join(", "), folder.display()));
         }
         warnings.iter().for_each(|warning| crate::console::tell("warning", warning));

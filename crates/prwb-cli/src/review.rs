@@ -90,7 +90,7 @@ impl Outcome {
         self.summary.review(review, cost, &data.names);
         self.show(view::diagnostics(review));
         let Some(files) = &mut self.files else { return Ok(()) };
-        report::add_review(&mut self.panels, review, data.naming(), &data.sizes());
+        report::add_review(&mut self.panels, (review, cost), data.naming(), &data.sizes());
         review.scores.iter().try_for_each(|scores| write_scores(files, scores, data))?;
         files.csv(SHARES_FILE, |table| {
             table.texts(&["name", "point", "share"])?.end_row()?;

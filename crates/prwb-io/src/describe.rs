@@ -9,6 +9,8 @@ use crate::Summary;
 use crate::text::{Documents, Vectorizer};
 use crate::wording::{counted, shown};
 
+/// An item with a smaller margin is almost as near to a second centre.
+pub const BORDERLINE: f64 = 0.05;
 const TOP_FEATURES: usize = 10;
 const TYPICAL_MEMBERS: usize = 5;
 /// A column whose mean is within this many pooled standard deviations of the rest is not listed.

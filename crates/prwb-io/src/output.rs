@@ -26,6 +26,10 @@ impl OutputFolder {
         Ok(Self { folder: folder.to_owned(), inputs: inputs.to_vec(), staged: Vec::new() })
     }
 
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+
     /// Refuses a file name that could not be written, so that a command can ask before it works.
     pub fn check(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.folder.join(name);
@@ -90,6 +94,11 @@ impl OutputFolder {
 
     /// Gives the staged files their names, and returns their paths.
     pub fn commit(self) -> Result<Vec<PathBuf>> {
+        self.staged
+            .iter()
+            .filter_map(|file| file.1.parent())
+            .try_for_each(fs::create_dir_all)
+            .map_err(invalid)?;
         let persist = |(file, path): (NamedTempFile, PathBuf)| match file.persist(&path) {
             Ok(_) => Ok(path),
             Err(failure) => Err(unwritable(&path, failure.error)),

@@ -1,11 +1,13 @@
 //! Reports, as the text of their pages.
 
+use std::path::PathBuf;
+
 use numpy::PyReadonlyArray2;
 use prwb::infer::Curves;
 use prwb::{Candidate, Clustering, Distance, Measures};
 use prwb_io::report::{self, Naming};
 use prwb_io::wording::counted;
-use prwb_io::{Summary, describe, summary};
+use prwb_io::{OutputFolder, Summary, describe, summary};
 use pyo3::prelude::*;
 
 use crate::barycenter::Solved;
@@ -40,7 +42,7 @@ fn barycenter_report(
         let mut panels = report::barycenter(result, measures, naming, observer)?;
         if let Some(Reviewed(review)) = review {
             summary.review(review, result.cost, naming.names);
-            report::add_review(&mut panels, review, naming, measures.sizes());
+            report::add_review(&mut panels, (review, result.cost), naming, measures.sizes());
         }
         prwb::Result::Ok(report::page(&summary, &panels))
     })
@@ -73,7 +75,7 @@ fn distance_report(
         }
         let mut summary = summary::distance(last, naming.names, measures.sizes(), naming.columns);
         summary.review(&review.0, last.cost, naming.names);
-        report::add_review(&mut panels, &review.0, naming, measures.sizes());
+        report::add_review(&mut panels, (&review.0, last.cost), naming, measures.sizes());
         curves.iter().for_each(|curves| report::add_curves(&mut panels, curves));
         Ok(report::page(&summary, &panels))
     })
@@ -137,8 +139,10 @@ fn cluster_report(
             }
         };
         let texts = words.map(|(texts, _)| texts.iter().map(String::as_str).collect());
-        let clusters = report::Clusters { fit, candidates, descriptions, naming, texts };
-        let panels = report::clusters(&clusters, measures, observer)?;
+        let (model, assignment) = (&fit.model, &fit.assignment);
+        let clusters = report::Clusters { model, assignment, descriptions, naming, texts };
+        let mut panels = report::clusters(&clusters, measures, observer)?;
+        report::add_fit(&mut panels, (fit, candidates), words.is_none().then_some(naming.columns))?;
         Ok::<_, prwb_io::Error>(report::page(
             &cluster_summary(fit, measures, naming, words.is_some()),
             &panels,
@@ -154,15 +158,37 @@ fn centers_report(saved: &SavedModel, columns: Vec<String>) -> PyResult<String> 
     Ok(report::page(&summary, &report::centers(model, &columns).map_err(raise)?))
 }
 
+/// `page` with the record of how it was made, and the warnings of that run.
+#[pyfunction]
+fn stamp_report(page: &str, entries: Vec<(String, String)>, warnings: Vec<String>) -> String {
+    report::Provenance { entries, warnings }.stamp(page)
+}
+
+#[pyfunction]
+fn report_figures(page: &str) -> Vec<(&str, &str)> {
+    report::figures(page).collect()
+}
+
 /// Writes the whole file or nothing.
 #[pyfunction]
-fn save_report(path: std::path::PathBuf, page: &str) -> PyResult<()> {
+fn save_report(path: PathBuf, page: &str) -> PyResult<()> {
     let write = || {
         let (mut folder, name) = prwb_io::saved::Saved::destination(&path, &[])?;
         folder.file(name, |file| file.write_all(page.as_bytes()))?;
         folder.commit()
     };
     write().map(drop).map_err(raise)
+}
+
+/// Writes every figure of `page` or none.
+#[pyfunction]
+fn save_figures(folder: PathBuf, page: &str) -> PyResult<Vec<PathBuf>> {
+    let write = || {
+        let mut files = OutputFolder::create(&folder, &[])?;
+        report::stage_figures(&mut files, "", page)?;
+        files.commit()
+    };
+    write().map_err(raise)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -172,5 +198,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(matrix_report, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_report, module)?)?;
     module.add_function(wrap_pyfunction!(centers_report, module)?)?;
+    module.add_function(wrap_pyfunction!(stamp_report, module)?)?;
+    module.add_function(wrap_pyfunction!(report_figures, module)?)?;
+    module.add_function(wrap_pyfunction!(save_figures, module)?)?;
     module.add_function(wrap_pyfunction!(save_report, module)?)
 }

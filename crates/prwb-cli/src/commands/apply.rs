@@ -119,6 +119,10 @@ impl Args {
                 summary.fact(shown(&items.names()[items.position(at)]), place);
             }
         }
-        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+        let panels = match files {
+            Some(_) => items.placed(model, &assignment, &clusters, observer)?,
+            None => Vec::new(),
+        };
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 }

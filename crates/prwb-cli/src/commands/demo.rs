@@ -2,13 +2,16 @@
 
 use clap::value_parser;
 use prwb::data::moments;
+use prwb::infer::{Diagnostics, Reference};
 use prwb::numeric::manifold;
 use prwb::numeric::random;
 use prwb::{Inputs, Matrix, Measure, Measures, Observer, Options};
+use prwb_io::report::Panel;
 use prwb_io::{DataSet, Result, summary};
 
 use super::barycenter::{FILES, outcome};
 use crate::options::{self, Outcome, RunArgs};
+use crate::review::{SCORES_FILE, SHARES_FILE};
 
 const CLOUDS: usize = 5;
 const COLUMNS: usize = 50;
@@ -17,6 +20,8 @@ const BLOBS: usize = 3;
 const BLOB_SPREAD: f64 = 0.5;
 const PLACE_SPREAD: f64 = 1.2;
 const RADIUS: f64 = 2.0;
+/// A plane within this many degrees of the hidden one shows three quarters of its spread or more.
+const FOUND: f64 = 30.0;
 const CLOUDS_FILE: &str = "clouds.csv";
 
 /// Hide a plane in noisy clouds, and see how well the barycenter finds it
@@ -50,7 +55,9 @@ impl Args {
     }
 
     fn solve(&self, observer: &dyn Observer) -> Result<Outcome> {
-        let mut files = self.run.folder(&[], &FILES)?;
+        let mut files = self
+            .run
+            .folder(&[], &[&FILES[..], &[CLOUDS_FILE, SCORES_FILE, SHARES_FILE]].concat())?;
         let (data, plane) = self.planted()?;
         if let Some(files) = &mut files {
             files.csv(CLOUDS_FILE, |table| {
@@ -64,9 +71,14 @@ impl Args {
             })?;
         }
         let options = Options::default().whiten(self.whiten);
-        let result = prwb::barycenter_of(
-            &Measures::new(&data.measures)?,
-            &Inputs::default(),
+        let inputs = Inputs::default();
+        let result =
+            prwb::barycenter_of(&Measures::new(&data.measures)?, &inputs, &options, observer)?;
+        let reference = Reference::new(&result, &data.measures, observer)?;
+        let review = Diagnostics::of_barycenter(
+            (&result, &reference),
+            &data.measures,
+            &inputs,
             &options,
             observer,
         )?;
@@ -79,14 +91,29 @@ impl Args {
         let pca_angle = manifold::angle(&principal_plane(&data.measures)?, &plane);
 
         let mut outcome = outcome(&result, &data, files, observer)?;
+        outcome.add_review(&review, result.cost, &data)?;
+        let verdict = self.verdict(angle);
         outcome.summary.notes.extend([
             "These clouds were made to differ only inside one hidden plane.".into(),
             format!(
                 "The plane found is {angle:.1}° from it. PCA's plane is {pca_angle:.1}° from it."
             ),
+            verdict.into(),
         ]);
+        if outcome.files.is_some() {
+            outcome.panels.insert(0, Panel::Answer(verdict.into()));
+        }
         outcome.show(prwb_io::view! { ; angle: angle, pca_angle: pca_angle });
         Ok(outcome)
+    }
+
+    /// Whether a plane at this `angle` to the hidden one counts as finding it.
+    fn verdict(&self, angle: f64) -> &'static str {
+        match (angle <= FOUND, self.whiten) {
+            (true, _) => "The hidden plane was found.",
+            (false, false) => "The hidden plane was not found. Try --whiten, or more --points.",
+            (false, true) => "The hidden plane was not found. Try more --points.",
+        }
     }
 
     /// The clouds, and a basis of their hidden plane.

@@ -20,6 +20,13 @@ impl Span {
         Self { low: low - margin, high: high + margin }
     }
 
+    /// The range of the finite `values` and zero. It starts at zero unless one is negative.
+    pub fn from_zero(values: impl IntoIterator<Item = f64>) -> Self {
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        let (low, high) = finite.fold((0.0, 0.0), |(low, high), x| (x.min(low), x.max(high)));
+        Self { low, high: if high > low { high } else { 1.0 } }
+    }
+
     pub fn width(self) -> f64 {
         self.high - self.low
     }
@@ -33,6 +40,29 @@ impl Span {
     /// 0 at the low end, and 1 at the high end.
     pub fn share(self, value: f64) -> f64 {
         (value - self.low) / self.width()
+    }
+
+    /// The ticks of a range of logarithms to base ten.
+    pub fn log_ticks(self, most: usize) -> Vec<(f64, String)> {
+        if self.width() < 1.0 {
+            let plain = Self { low: 10f64.powf(self.low), high: 10f64.powf(self.high) };
+            return plain
+                .ticks(most, 0.0)
+                .into_iter()
+                .map(|(at, label)| (at.log10(), label))
+                .collect();
+        }
+        let steps = if self.width() < 3.0 { &[1, 3][..] } else { &[1] };
+        let powers = Self { low: self.low.floor(), ..self }.ticks(most, 1.0);
+        let tick = |power: f64, step: i32| {
+            let label = match (0.0..5.0).contains(&power) {
+                true => (step * 10i32.pow(power as u32)).to_string(),
+                false => format!("{step}e{power}").replace('-', "−"),
+            };
+            (power + f64::from(step).log10(), label)
+        };
+        let ticks = powers.iter().flat_map(|power| steps.iter().map(|&step| tick(power.0, step)));
+        ticks.filter(|tick| (self.low..=self.high).contains(&tick.0)).collect()
     }
 
     /// Up to about `most` round values with their labels, at least `least_step` apart.

@@ -1,37 +1,42 @@
-//! The SVG elements that charts are made of.
+//! The SVG elements that charts are made of. They need no style sheet.
 
-use super::{Color, Figure, Point, escaped};
-use crate::wording::shown;
+use super::text::{escaped, fitted, widest};
+use super::{Color, Point};
 
-/// The width of a figure that takes half a page.
-pub const WIDTH: f64 = 540.0;
-const LEGEND_LINE: f64 = 19.0;
+/// The width of a figure. It suits a telephone, and one column of a journal.
+pub const WIDTH: f64 = 360.0;
+const LINE: f64 = 17.0;
+
+/// A finished drawing, in which all text has been escaped.
+pub struct Figure {
+    /// What tells it from the other figures of its panel. It may be empty.
+    pub heading: String,
+    size: Point,
+    markup: String,
+}
+
+impl Figure {
+    /// An SVG element that is also a whole document. `name` is that of its file.
+    pub fn svg(&self, name: &str, label: &str) -> String {
+        let ([width, height], label) = (self.size.map(f64::round), escaped(label));
+        format!(
+            "<svg data-name=\"{name}\" xmlns=\"http://www.w3.org/2000/svg\" role=\"img\" \
+             aria-label=\"{label}\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" \
+             height=\"{height}\" font-family=\"Helvetica, Arial, 'Liberation Sans', sans-serif\" \
+             font-size=\"12\" stroke-linecap=\"round\" stroke-linejoin=\"round\">\
+             <rect width=\"{width}\" height=\"{height}\" fill=\"{}\"/>{}</svg>",
+            Color::Paper,
+            self.markup
+        )
+    }
+
+    pub fn width(&self) -> f64 {
+        self.size[0]
+    }
+}
 
 #[derive(Default)]
 pub struct Canvas(String);
-
-/// Users' text in at most `most` characters. The middle goes, as file names differ at their ends.
-pub fn clipped(text: &str, most: usize) -> String {
-    let letters: Vec<char> = text.chars().collect();
-    if letters.len() <= most {
-        return shown(text);
-    }
-    let (head, tail) = (&letters[..most / 2], &letters[letters.len() - (most - 1) / 2..]);
-    shown(&head.iter().chain(&['…']).chain(tail).collect::<String>())
-}
-
-/// About the width of the widest of `texts`. Fonts differ, so it errs on the wide side.
-pub fn widest<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> f64 {
-    let letter = |letter: char| match letter {
-        'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | ':' | ';' | '\'' => 4.2,
-        'f' | 'r' | 't' | '-' | '(' | ')' | '/' => 5.3,
-        'm' | 'w' | 'M' | 'W' | '%' | '@' | '…' | '\u{2e80}'.. => 13.0,
-        _ if letter.is_lowercase() || letter.is_numeric() => 8.2,
-        _ => 10.0,
-    };
-    let width = |text: T| text.as_ref().chars().map(letter).sum();
-    texts.into_iter().map(width).fold(0.0, f64::max)
-}
 
 /// Path data through `points`.
 pub fn through(points: impl IntoIterator<Item = Point>) -> String {
@@ -41,37 +46,42 @@ pub fn through(points: impl IntoIterator<Item = Point>) -> String {
 }
 
 impl Canvas {
-    /// `anchor` is start, middle or end, and the text is turned by `angle` degrees about `[x, y]`.
-    pub fn turned(&mut self, [x, y]: Point, angle: i32, anchor: &str, class: &str, text: &str) {
-        let place = match angle {
-            0 => format!("x=\"{x:.1}\" y=\"{y:.1}\""),
-            _ => format!("transform=\"translate({x:.1} {y:.1})rotate({angle})\""),
-        };
-        let text = escaped(text);
+    /// Adds markup whose text the caller has escaped.
+    pub(super) fn raw(&mut self, markup: &str) {
+        self.0 += markup;
+    }
+
+    /// `anchor` is start, middle or end, and `style` has further attributes.
+    pub fn styled(&mut self, [x, y]: Point, anchor: &str, style: &str, text: &str) {
+        let (y, text) = (y + 4.2, escaped(text));
         self.0 += &format!(
-            "<text {place} dy=\".35em\" text-anchor=\"{anchor}\" class=\"{class}\">{text}</text>"
+            "<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\" {style}>{text}</text>"
         );
     }
 
-    pub fn text(&mut self, at: Point, anchor: &str, class: &str, text: &str) {
-        self.turned(at, 0, anchor, class, text);
+    pub fn text(&mut self, at: Point, anchor: &str, color: Color, text: &str) {
+        self.styled(at, anchor, &format!("fill=\"{color}\""), text);
+    }
+
+    pub fn bold(&mut self, at: Point, anchor: &str, text: &str) {
+        self.styled(at, anchor, &format!("fill=\"{}\" font-weight=\"bold\"", Color::Ink), text);
+    }
+
+    /// Text that reads upwards.
+    pub fn upright(&mut self, [x, y]: Point, anchor: &str, text: &str) {
+        let style = format!("fill=\"{}\" transform=\"rotate(-90 {x:.1} {y:.1})\"", Color::Ink);
+        self.styled([x, y], anchor, &style, text);
     }
 
     /// `style` has further attributes.
     pub fn stroke(&mut self, data: &str, color: Color, width: f64, style: &str) {
-        self.0 +=
-            &format!("<path d=\"{data}\" class=\"{color}\" stroke-width=\"{width}\" {style}/>");
+        self.0 += &format!(
+            "<path d=\"{data}\" fill=\"none\" stroke=\"{color}\" stroke-width=\"{width}\" {style}/>"
+        );
     }
 
     pub fn area(&mut self, data: &str, color: Color, opacity: f64) {
-        self.0 += &format!("<path d=\"{data}\" class=\"area {color}\" opacity=\"{opacity}\"/>");
-    }
-
-    /// An area whose colour is the same in light and dark.
-    pub fn painted(&mut self, data: &str, [r, g, b]: [u8; 3]) {
-        self.0 += &format!(
-            "<path d=\"{data}\" class=\"area\" color=\"#{r:02x}{g:02x}{b:02x}\" shape-rendering=\"crispEdges\"/>"
-        );
+        self.0 += &format!("<path d=\"{data}\" fill=\"{color}\" opacity=\"{opacity}\"/>");
     }
 
     pub fn rectangle(&mut self, [x, y]: Point, [width, height]: Point, color: Color) {
@@ -80,26 +90,31 @@ impl Canvas {
 
     pub fn circle(&mut self, [x, y]: Point, radius: f64, color: Color) {
         self.0 +=
-            &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" class=\"{color}\"/>");
+            &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" fill=\"{color}\"/>");
     }
 
-    /// Draws a legend at the top, from `left` to `right`, and returns its height.
-    pub fn legend(&mut self, entries: &[(String, Color)], left: f64, right: f64) -> f64 {
-        let (mut x, mut y) = (left, LEGEND_LINE / 2.0);
-        for (name, color) in entries {
-            let name = clipped(name, 28);
-            let width = 14.0 + widest([&name]);
-            if x > left && x + width > right {
-                (x, y) = (left, y + LEGEND_LINE);
-            }
-            self.circle([x + 5.0, y], 5.0, *color);
-            self.text([x + 14.0, y], "start", "strong", &name);
-            x += width + 12.0;
+    /// Draws a heading, unless it is empty, and then a legend. Returns their height.
+    pub fn header(&mut self, heading: &str, legend: &[(String, Color)], width: f64) -> f64 {
+        let mut y = LINE / 2.0;
+        if !heading.is_empty() {
+            self.bold([2.0, y], "start", &fitted([heading], 0.92 * width)[0]);
+            y += LINE;
         }
-        if entries.is_empty() { 0.0 } else { y + LEGEND_LINE / 2.0 }
+        let mut x = 2.0;
+        let names = fitted(legend.iter().map(|entry| &entry.0), width / 2.0 - 16.0);
+        for (name, (_, color)) in names.iter().zip(legend) {
+            let length = 13.0 + widest([name]);
+            if x + length > width {
+                (x, y) = (2.0, y + LINE);
+            }
+            self.circle([x + 4.5, y], 4.5, *color);
+            self.text([x + 13.0, y], "start", Color::Ink, name);
+            x += length + 10.0;
+        }
+        y + if legend.is_empty() { -LINE / 2.0 } else { LINE / 2.0 }
     }
 
-    pub fn finish(self, [width, height]: Point) -> Figure {
-        Figure(format!("<svg viewBox=\"0 0 {width:.0} {height:.0}\">{}</svg>", self.0))
+    pub fn finish(self, heading: &str, size: Point) -> Figure {
+        Figure { heading: heading.into(), size, markup: self.0 }
     }
 }

@@ -1,44 +1,37 @@
-//! Dots, lines and areas on two axes.
+//! Marks on two axes.
 
 use super::axis::Span;
-use super::canvas::{Canvas, WIDTH, clipped, through, widest};
-use super::{Color, Figure};
+use super::canvas::{Canvas, WIDTH, through};
+use super::marks::{Mark, Marks, Shape};
+use super::text::{fitted, widest};
+use super::{Color, Dot, Figure, Point, density};
 
-pub type Point = [f64; 2];
-
-/// Dots of different colours are laid down in this many turns, so that none hides the others.
-const TURNS: usize = 8;
-/// A line of no more points than this marks each.
-const MARKED: usize = 30;
-
-enum Mark {
-    Dots,
-    /// With their masses.
-    Bubbles(Vec<f64>),
-    Line,
-    Dashes,
-    /// Between each pair of points.
-    Links,
-    /// Of this opacity.
-    Area(f64),
-    Tag(String),
-}
+/// The width of a figure of which a panel has several.
+const SMALL_WIDTH: f64 = 280.0;
+/// The height of one of [`Plot::rows`].
+const ROW: f64 = 58.0;
+/// The shares of the mass inside the contours of a density.
+const CONTOURS: [f64; 2] = [0.9, 0.5];
 
 /// Marks on axes that fit them. Points that are not finite are left out.
 #[derive(Default)]
 pub struct Plot {
     labels: [String; 2],
-    marks: Vec<(Mark, Color, Vec<Point>)>,
+    marks: Marks,
     legend: Vec<(String, Color)>,
     frame: Option<[Point; 2]>,
     included: Vec<Point>,
+    /// With a heading, the plot is a small one among others.
+    pub heading: String,
+    /// A name and a remark for each band of the second axis, from the top. Band i is about y = −i.
+    pub rows: Vec<(String, String)>,
     /// Whether both axes have one scale.
     pub equal: bool,
     /// Whether ticks stand only at whole numbers, on each axis.
     pub whole: [bool; 2],
-    pub log_y: bool,
-    /// Whether it is one of [`super::tiles`], with no ticks.
-    pub small: bool,
+    pub log: [bool; 2],
+    /// Whether the axes mean nothing, and so are not drawn.
+    pub bare: bool,
 }
 
 impl Plot {
@@ -48,36 +41,54 @@ impl Plot {
 
     fn mark(
         &mut self,
-        mark: Mark,
+        shape: Shape,
         color: Color,
         points: impl IntoIterator<Item = Point>,
     ) -> &mut Self {
-        self.marks.push((mark, color, points.into_iter().collect()));
+        self.marks.shapes.push(Mark { shape, color, points: points.into_iter().collect() });
         self
     }
 
     /// Adds an entry to the legend.
     pub fn key(&mut self, name: impl Into<String>, color: Color) -> &mut Self {
-        self.legend.push((name.into(), color));
+        self.keys(&[(name.into(), color)])
+    }
+
+    pub fn keys(&mut self, legend: &[(String, Color)]) -> &mut Self {
+        self.legend.extend_from_slice(legend);
         self
     }
 
-    /// Dots, which lie under all other marks. They shrink as their number grows.
-    pub fn dots(&mut self, color: Color, points: impl IntoIterator<Item = Point>) -> &mut Self {
-        self.mark(Mark::Dots, color, points)
+    /// Nameless points, which lie under all other marks. They shrink as their number grows.
+    pub fn specks(&mut self, color: Color, points: impl IntoIterator<Item = Point>) -> &mut Self {
+        self.mark(Shape::Specks, color, points)
+    }
+
+    pub fn dots(&mut self, dots: impl IntoIterator<Item = Dot>) -> &mut Self {
+        self.marks.dots.extend(dots);
+        self
     }
 
     /// Discs whose areas follow `mass`.
     pub fn bubbles(&mut self, color: Color, points: Vec<Point>, mass: Vec<f64>) -> &mut Self {
-        self.mark(Mark::Bubbles(mass), color, points)
+        self.mark(Shape::Bubbles(mass), color, points)
+    }
+
+    pub fn crosses(&mut self, points: impl IntoIterator<Item = Point>) -> &mut Self {
+        self.mark(Shape::Crosses, Color::Ink, points)
     }
 
     pub fn line(&mut self, color: Color, points: impl IntoIterator<Item = Point>) -> &mut Self {
-        self.mark(Mark::Line, color, points)
+        self.mark(Shape::Line, color, points)
+    }
+
+    /// A stroke that marks a value.
+    pub fn tick(&mut self, ends: [Point; 2]) -> &mut Self {
+        self.mark(Shape::Outline(2.0), Color::Ink, ends)
     }
 
     pub fn dashes(&mut self, color: Color, points: impl IntoIterator<Item = Point>) -> &mut Self {
-        self.mark(Mark::Dashes, color, points)
+        self.mark(Shape::Dashes, color, points)
     }
 
     /// A thin line between the points of each pair.
@@ -86,13 +97,46 @@ impl Plot {
         color: Color,
         pairs: impl IntoIterator<Item = [Point; 2]>,
     ) -> &mut Self {
-        self.mark(Mark::Links, color, pairs.into_iter().flatten())
+        self.mark(Shape::Links, color, pairs.into_iter().flatten())
     }
 
     /// A pale band through (x, low, high).
     pub fn band(&mut self, color: Color, ends: &[[f64; 3]]) -> &mut Self {
         let back = ends.iter().rev().map(|&[x, low, _]| [x, low]);
-        self.mark(Mark::Area(0.16), color, ends.iter().map(|&[x, _, high]| [x, high]).chain(back))
+        self.mark(Shape::Area(0.16), color, ends.iter().map(|&[x, _, high]| [x, high]).chain(back))
+    }
+
+    /// The smoothed density of the first coordinates of `points`, across the box `frame`.
+    pub fn curve(
+        &mut self,
+        color: Color,
+        frame: [Point; 2],
+        points: &[Point],
+        mass: &[f64],
+    ) -> &mut Self {
+        let curve = density::curve(points, mass, padded(frame, 0, 1.1));
+        self.band(color, &Vec::from_iter(curve.iter().map(|&[x, y]| [x, 0.0, y])));
+        self.mark(Shape::Outline(1.8), color, curve)
+    }
+
+    /// Outlines of the densest regions that hold a half and nine tenths of the mass in `frame`.
+    pub fn contours(
+        &mut self,
+        color: Color,
+        frame: [Point; 2],
+        points: &[Point],
+        mass: &[f64],
+    ) -> &mut Self {
+        let spans = [0, 1].map(|axis| padded(frame, axis, 1.07));
+        for (loops, width) in
+            density::contours(points, mass, spans, &CONTOURS).into_iter().zip([0.8, 1.6])
+        {
+            for outline in loops {
+                self.mark(Shape::Area(0.07 * width), color, outline.clone());
+                self.mark(Shape::Outline(width), color, outline);
+            }
+        }
+        self
     }
 
     /// The counts of `values`, in equal bins.
@@ -105,15 +149,21 @@ impl Plot {
             .for_each(|value| counts[(((value - span.low) / step) as usize).min(last)] += 1.0);
         for (bin, count) in counts.into_iter().enumerate() {
             let [a, b] = [0.05, 0.95].map(|end| span.low + (bin as f64 + end) * step);
-            self.mark(Mark::Area(0.85), color, [[a, 0.0], [a, count], [b, count], [b, 0.0]]);
+            self.mark(Shape::Area(0.85), color, [[a, 0.0], [a, count], [b, count], [b, 0.0]]);
         }
         self.whole[1] = true;
         self
     }
 
-    /// A word at a point.
+    /// A short word that is centred on a point.
     pub fn tag(&mut self, at: Point, text: &str) -> &mut Self {
-        self.mark(Mark::Tag(clipped(text, 24)), Color::Ink, [at])
+        self.mark(Shape::Tag(text.into()), Color::Ink, [at])
+    }
+
+    /// A name beside a point, if there is room.
+    pub fn name(&mut self, at: Point, name: &str) -> &mut Self {
+        self.marks.names.push((at, name.into()));
+        self
     }
 
     /// Makes the axes reach `point`.
@@ -128,31 +178,53 @@ impl Plot {
         self
     }
 
-    pub fn figure(&self) -> Figure {
-        let size = if self.small {
-            [270.0, 250.0]
-        } else {
-            [WIDTH, if self.equal { 460.0 } else { 340.0 }]
-        };
-        let lifted = |[x, y]: Point| [x, if self.log_y { y.log10() } else { y }];
-        let all = self.marks.iter().flat_map(|mark| &mark.2).chain(&self.included);
-        let all: Vec<Point> =
-            self.frame.map_or_else(|| all.copied().map(lifted).collect(), Vec::from);
-        let spans = [0, 1].map(|axis| Span::of(all.iter().map(|point| point[axis])));
-        let [mut xs, mut ys] = spans.map(|span| span.resized(1.08 * span.width()));
+    fn lifted(&self, point: Point) -> Point {
+        [0, 1].map(|axis| if self.log[axis] { point[axis].log10() } else { point[axis] })
+    }
 
+    fn spans(&self) -> [Span; 2] {
+        let all = self.marks.points().chain(self.included.iter().copied());
+        let all: Vec<Point> =
+            self.frame.map_or_else(|| all.map(|at| self.lifted(at)).collect(), Vec::from);
+        let [xs, ys] = [0, 1].map(|axis| {
+            let span = Span::of(all.iter().map(|point| point[axis]));
+            span.resized(1.08 * span.width())
+        });
+        let bands = Span { low: 0.62 - self.rows.len() as f64, high: 0.62 };
+        [xs, if self.rows.is_empty() { ys } else { bands }]
+    }
+
+    fn ticks(&self, axis: usize, span: Span, most: usize) -> Vec<(f64, String)> {
+        match self.log[axis] {
+            _ if self.bare || (axis == 1 && !self.rows.is_empty()) => Vec::new(),
+            true => span.log_ticks(most),
+            false => span.ticks(most, f64::from(self.whole[axis])),
+        }
+    }
+
+    pub fn figure(&self) -> Figure {
+        let width = if self.heading.is_empty() { WIDTH } else { SMALL_WIDTH };
+        let [mut xs, mut ys] = self.spans();
         let mut canvas = Canvas::default();
-        let y_ticks = |span: Span| {
-            let mut ticks = span.ticks(7, f64::from(self.whole[1] || self.log_y));
-            for (power, label) in ticks.iter_mut().filter(|_| self.log_y) {
-                *label = if *power == 0.0 { "1".into() } else { format!("1e{label}") };
-            }
-            ticks
-        };
-        let tick_room = widest(y_ticks(ys).into_iter().map(|tick| tick.1)).max(18.0);
-        let (left, right) = (if self.small { 1.0 } else { 32.0 + tick_room }, size[0] - 8.0);
-        let top = canvas.legend(&self.legend, left, right) + 6.0;
-        let bottom = size[1] - if self.small { 1.0 } else { 44.0 };
+        let top = canvas.header(&self.heading, &self.legend, width) + 6.0;
+        let bottom = top
+            + match self.rows.len() {
+                0 => {
+                    width
+                        * if self.equal {
+                            0.8
+                        } else if self.heading.is_empty() {
+                            0.66
+                        } else {
+                            0.44
+                        }
+                }
+                rows => (ROW * rows as f64).max(0.44 * width),
+            };
+        let labels = self.ticks(1, ys, 6).into_iter().map(|tick| tick.1);
+        let has_y_axis = !self.bare && self.rows.is_empty();
+        let (left, right) =
+            (if has_y_axis { 26.0 + widest(labels).max(20.0) } else { 4.0 }, width - 4.0);
         if self.equal {
             let unit = (xs.width() / (right - left)).max(ys.width() / (bottom - top));
             (xs, ys) = (xs.resized(unit * (right - left)), ys.resized(unit * (bottom - top)));
@@ -162,76 +234,49 @@ impl Plot {
 
         let mut grid =
             through([[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]);
-        if !self.small {
-            let ticks = |most| xs.ticks(most, f64::from(self.whole[0]));
-            let is_crowded = widest(ticks(9).into_iter().map(|tick| tick.1)) > 48.0;
-            for (value, label) in ticks(if is_crowded { 4 } else { 9 }) {
-                grid += &through([[x(value), top], [x(value), bottom]]);
-                canvas.text([x(value), bottom + 12.0], "middle", "", &label);
+        let room = widest(self.ticks(0, xs, 7).into_iter().map(|tick| tick.1)) + 12.0;
+        for (value, label) in self.ticks(0, xs, (((right - left) / room) as usize).clamp(2, 7)) {
+            grid += &through([[x(value), top], [x(value), bottom]]);
+            let half = widest([&label]) / 2.0;
+            if (half..width - half).contains(&x(value)) {
+                canvas.text([x(value), bottom + 11.0], "middle", Color::Soft, &label);
             }
-            for (value, label) in y_ticks(ys) {
-                grid += &through([[left, y(value)], [right, y(value)]]);
-                canvas.text([left - 6.0, y(value)], "end", "", &label);
-            }
-            let [across, up] = [0, 1].map(|axis| clipped(&self.labels[axis], 56));
-            canvas.text([(left + right) / 2.0, size[1] - 10.0], "middle", "strong", &across);
-            canvas.turned([9.0, (top + bottom) / 2.0], -90, "middle", "strong", &up);
+        }
+        for (value, label) in self.ticks(1, ys, 6) {
+            grid += &through([[left, y(value)], [right, y(value)]]);
+            canvas.text([left - 5.0, y(value)], "end", Color::Soft, &label);
         }
         canvas.stroke(&grid, Color::Rule, 1.0, "");
-        self.draw(&mut canvas, |point| {
-            let [a, b] = lifted(point);
+        let remarks = widest(self.rows.iter().map(|row| &row.1));
+        let names = fitted(self.rows.iter().map(|row| &row.0), right - left - remarks - 18.0);
+        for (row, (name, (_, remark))) in names.iter().zip(&self.rows).enumerate() {
+            let level = y(0.62 - row as f64);
+            canvas.stroke(&through([[left, level], [right, level]]), Color::Rule, 1.0, "");
+            canvas.text([left + 5.0, level + 10.0], "start", Color::Ink, name);
+            canvas.text([right - 5.0, level + 10.0], "end", Color::Soft, remark);
+        }
+        if !self.bare {
+            let across = &fitted([&self.labels[0]], right - left)[0];
+            canvas.text([(left + right) / 2.0, bottom + 28.0], "middle", Color::Ink, across);
+        }
+        if has_y_axis {
+            canvas.upright(
+                [8.0, (top + bottom) / 2.0],
+                "middle",
+                &fitted([&self.labels[1]], bottom - top + 12.0)[0],
+            );
+        }
+        self.marks.draw(&mut canvas, width, &|point| {
+            let [a, b] = self.lifted(point);
             let is_inside = (xs.low..=xs.high).contains(&a) && (ys.low..=ys.high).contains(&b);
             is_inside.then(|| [x(a), y(b)])
         });
-        canvas.finish(size)
+        canvas.finish(&self.heading, [width, bottom + if self.bare { 4.0 } else { 38.0 }])
     }
+}
 
-    fn draw(&self, canvas: &mut Canvas, place: impl Fn(Point) -> Option<Point>) {
-        let dots = || self.marks.iter().filter(|mark| matches!(mark.0, Mark::Dots));
-        let count = dots().map(|mark| mark.2.len()).sum::<usize>().max(1) as f64;
-        let width = (34.0 / count.powf(0.28)).clamp(3.0, 11.0).round();
-        for turn in 0..TURNS {
-            for (_, color, points) in dots() {
-                let placed =
-                    points.iter().skip(turn).step_by(TURNS).filter_map(|&point| place(point));
-                let data: String = placed.map(|[x, y]| format!("M{x:.1} {y:.1}h0")).collect();
-                if !data.is_empty() {
-                    canvas.stroke(&data, *color, width, "opacity=\".7\"");
-                }
-            }
-        }
-        for (mark, color, points) in &self.marks {
-            let placed = || points.iter().filter_map(|&point| place(point));
-            match mark {
-                Mark::Dots => {}
-                Mark::Bubbles(mass) => {
-                    let typical =
-                        mass.iter().map(|p| p * p).sum::<f64>() / mass.iter().sum::<f64>();
-                    let usual = (typical / mass.iter().sum::<f64>()).powf(0.25) * 13.0;
-                    for (&point, p) in points.iter().zip(mass) {
-                        let radius = (usual * (p / typical).sqrt()).min(16.0);
-                        place(point)
-                            .filter(|_| radius > 0.3)
-                            .inspect(|&at| canvas.circle(at, radius, *color));
-                    }
-                }
-                Mark::Line => {
-                    canvas.stroke(&through(placed()), *color, 2.0, "");
-                    placed()
-                        .filter(|_| points.len() <= MARKED)
-                        .for_each(|at| canvas.circle(at, 4.0, *color));
-                }
-                Mark::Dashes => {
-                    canvas.stroke(&through(placed()), *color, 1.5, "stroke-dasharray=\"5 5\"")
-                }
-                Mark::Links => {
-                    let link = |pair: &[Point]| Some(through([place(pair[0])?, place(pair[1])?]));
-                    let data: String = points.chunks(2).filter_map(link).collect();
-                    canvas.stroke(&data, *color, 0.8, "opacity=\".45\"");
-                }
-                Mark::Area(opacity) => canvas.area(&through(placed()), *color, *opacity),
-                Mark::Tag(text) => placed().for_each(|at| canvas.text(at, "middle", "tag", text)),
-            }
-        }
-    }
+/// One side of a box, stretched by `factor`.
+fn padded([low, high]: [Point; 2], axis: usize, factor: f64) -> Span {
+    let span = Span::of([low[axis], high[axis]]);
+    span.resized(factor * span.width())
 }
