@@ -27,7 +27,7 @@ KINDS = {
     "demo": (["demo", "--points", 200], "The hidden plane was found.", ["Their barycenter"]),
     "barycenter": (
         ["barycenter", *ALL, *QUICK],
-        "The clouds differ by more than chance explains, mostly in",
+        "The clouds differ by more than chance explains.",
         ["The columns behind each direction", "Outlier scores", "Convergence", SHOWN],
     ),
     "scores": (["apply", "barycenter/model.prwb", *ALL], "Of 30 samples,", ["rank", SHOWN]),

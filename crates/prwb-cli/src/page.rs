@@ -37,7 +37,7 @@ pub fn write(
     if !files.inputs().is_empty() {
         entries.push((
             "inputs".into(),
-            Vec::from_iter(files.inputs().iter().map(|path| sized(path))).join("\n"),
+            Vec::from_iter(files.inputs().iter().map(|path| sized(path))).join(", "),
         ));
     }
     let page =

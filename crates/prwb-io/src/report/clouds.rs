@@ -7,7 +7,7 @@ use prwb::{Matrix, Measures, Observer, Result, Scaling};
 
 use super::chart::{Color, Plot, Point};
 use super::samples::{Naming, Samples, some_of};
-use super::view::{View, beyond, frame};
+use super::view::{View, frame, is_within};
 use crate::wording::counted;
 
 /// The most points that are drawn one by one, and the most clouds that they come from.
@@ -98,7 +98,7 @@ impl Scene<'_> {
 
     /// The density of each colour's clouds, and a caption. In a plane, each mean is a dot too.
     pub fn densities(&self) -> (Plot, String) {
-        let (samples, mut plot) = (&self.clouds.samples, self.view.plot(self.frame));
+        let (samples, mut plot) = (&self.clouds.samples, self.view.plot(None));
         plot.keys(&samples.coloring.legend);
         if self.view.is_line() {
             for Layer { color, places, mass } in &self.layers {
@@ -116,12 +116,11 @@ impl Scene<'_> {
             plot.contours(*color, self.frame, places, mass);
         }
         for Layer { color, places, .. } in few {
-            plot.specks(*color, places.iter().copied());
+            plot.specks(*color, places.iter().copied().filter(|&at| is_within(self.frame, at)));
         }
         let means = self.means();
         let dot = |l: usize| samples.dot(l, means[l], &self.view.describe(means[l]));
-        // The axes reach every mean, since an unusual cloud is what a reader looks for.
-        plot.dots(samples.drawn().into_iter().map(dot)).frame(self.frame_with(&means));
+        plot.dots(samples.drawn().into_iter().map(dot));
         (plot, caption)
     }
 
@@ -134,7 +133,8 @@ impl Scene<'_> {
 
     /// The points in their colours with a legend, or else all in grey, and a caption.
     pub fn points(&self, colored: bool) -> (Plot, String) {
-        let (mut plot, all) = (self.view.plot(self.frame), counted(self.clouds.total, "point"));
+        let (mut plot, all) =
+            (self.view.plot(Some(self.frame)), counted(self.clouds.total, "point"));
         if colored {
             plot.keys(&self.clouds.samples.coloring.legend);
         }
@@ -150,14 +150,18 @@ impl Scene<'_> {
                 plot.specks(color, chosen.into_iter().map(|at| places[at]));
             }
         }
-        let caption = match drawn < self.clouds.total {
+        let mut caption = match drawn < self.clouds.total {
             true => format!(
                 "The picture uses {}, drawn from a total of {all}.",
                 counted(drawn, "point")
             ),
             false => format!("The picture uses {all}."),
         };
-        (plot, caption + &beyond(self.frame, self.places()))
+        let far = self.places().filter(|&&at| !is_within(self.frame, at)).count();
+        if far > 0 {
+            caption += &format!(" The axes do not reach {}.", counted(far, "far point"));
+        }
+        (plot, caption)
     }
 
     /// The distance for a `cost`. One that only rounding keeps from zero is zero.

@@ -4,16 +4,16 @@ use super::chart::escaped;
 
 const TERMS: [(&str, &str); 21] = [
     ("measure", "one point cloud, such as the cells of one sample."),
-    (
-        "barycenter",
-        "the average of several clouds: the cloud to which they can all be moved most cheaply.",
-    ),
+    ("barycenter", "the average of several clouds, or the cloud that lies nearest to them all."),
     ("atom", "one of the weighted points that make up a barycenter."),
     (
         "cost",
-        "the mean squared distance that points travel when one cloud is moved onto another by the cheapest plan.",
+        "the mean of the squared lengths that points travel when one cloud is moved onto another in the shortest way.",
     ),
-    ("distance", "the square root of the cost of moving one cloud onto another."),
+    (
+        "distance",
+        "how far points typically travel when one cloud is moved onto another in the shortest way.",
+    ),
     ("direction", "a weighted sum of the columns, chosen because the clouds differ along it."),
     ("subspace", "the few directions in which the clouds are compared."),
     ("dim", "the number of directions."),
@@ -47,7 +47,10 @@ const TERMS: [(&str, &str); 21] = [
         "the share of the outcome's variance that the predictions explain: 1 is all, and 0 is none.",
     ),
     ("residual", "how far the solver still is from a solution."),
-    ("trimmed", "left out of the transport, because moving it would cost too much."),
+    (
+        "trimmed",
+        "left out of the transport, because it lies far from anything that it could be matched with.",
+    ),
 ];
 
 /// The terms that a page has yet to explain.
@@ -66,7 +69,8 @@ impl Glossary {
             let term = term.to_lowercase();
             words.iter().any(|word| word.strip_suffix('s').unwrap_or(word) == term)
         };
-        let entry = |(term, meaning)| format!("<dfn>{term}</dfn>: {}", escaped(meaning));
+        let entry =
+            |(term, meaning)| format!("<span><dfn>{term}</dfn>: {}</span>", escaped(meaning));
         let entries = Vec::from_iter(self.0.extract_if(.., is_used).map(entry));
         match entries.is_empty() {
             true => String::new(),

@@ -126,7 +126,8 @@ struct Writer {
 
 impl Writer {
     fn header(&mut self, summary: &Summary, answers: &[&str]) -> String {
-        let notes = || summary.notes.iter().map(String::as_str);
+        let notes =
+            || summary.notes.iter().map(String::as_str).filter(|note| !answers.contains(note));
         let terms =
             self.glossary.explain(answers.iter().copied().chain(notes()).chain([&*summary.title]));
         let answer = |text: &&str| format!("<p class=\"answer\">{}</p>", escaped(text));

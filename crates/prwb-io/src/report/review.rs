@@ -1,6 +1,6 @@
 //! The panels that set a barycenter or a distance against chance.
 
-use prwb::infer::{Curves, Diagnostics, NullLevel, PointShare, Shares};
+use prwb::infer::{Curves, Diagnostics, MOST_DIRECTIONS, NullLevel, PointShare, Shares};
 
 use super::barycenter::DISTANCES;
 use super::chart::{self, Bar, Color, brief, percent, shortened};
@@ -47,23 +47,24 @@ pub fn add_review(
 fn add_verdict(panels: &mut Vec<Panel>, chance: &NullLevel) {
     let (confirmed, doubted): (Vec<_>, Vec<_>) =
         (0..chance.findings.len()).partition(|&k| chance.findings[k]);
-    let mut verdict = match chance.suggested_dim {
-        0 => "No difference between the clouds is confirmed: held-out points do no better than chance.",
+    let verdict = match chance.suggested_dim {
+        0 => {
+            "No difference between the clouds is confirmed: held-out points do no better than chance."
+        }
         _ if confirmed.is_empty() && !doubted.is_empty() => {
             "The clouds differ, but held-out points do not confirm the directions that were found."
         }
         _ => "The clouds differ by more than chance explains.",
-    }
-    .to_owned();
+    };
     if let Some(at) = panels.iter().position(|panel| matches!(panel, Panel::Directions(_)))
         && let Panel::Directions(directions) = panels.remove(at)
         && !confirmed.is_empty()
     {
         let columns = directions.leading_columns(&confirmed);
-        verdict = format!("The clouds differ by more than chance explains, mostly in {columns}.");
         panels.insert(at, directions.section(&confirmed).into());
+        panels.insert(0, Panel::Answer(format!("They differ most in {columns}.")));
     }
-    panels.insert(0, Panel::Answer(verdict));
+    panels.insert(0, Panel::Answer(verdict.into()));
     if !doubted.is_empty() {
         let doubted = in_words(doubted.iter().map(|k| format!("direction {}", k + 1)));
         for section in sections(panels).filter(|section| section.is_projected) {
@@ -73,6 +74,11 @@ fn add_verdict(panels: &mut Vec<Panel>, chance: &NullLevel) {
     }
 }
 
+/// A number of confirmed directions. The check stops after a few.
+fn directions(count: usize) -> String {
+    counted(count, "direction") + if count == MOST_DIRECTIONS { " or more" } else { "" }
+}
+
 fn against_chance(chance: &NullLevel, cost: f64) -> Section {
     let bar = |name, value, color| Bar { name, value, label: brief(value), color };
     let bars =
@@ -80,7 +86,7 @@ fn against_chance(chance: &NullLevel, cost: f64) -> Section {
     let mut caption = format!(
         "Even clouds from one source have a cost. Shuffling the points among the clouds shows how \
          much. Held-out points confirm {}.",
-        counted(chance.suggested_dim, "direction")
+        directions(chance.suggested_dim)
     );
     if chance.subsample.is_some() {
         caption += " The shuffle used a subsample, which raises its cost.";
@@ -127,6 +133,6 @@ pub fn add_curves(panels: &mut Vec<Panel>, curves: &Curves) {
     ];
     let caption = "Every added direction raises the cost, even by chance. It is a real one while the held-out curves keep parting.";
     replace(panels, BY_DIM, [Section::new(BY_DIM, caption, figures).into()]);
-    let count = counted(curves.suggested_dim, "direction");
+    let count = directions(curves.suggested_dim);
     panels.push(Panel::Answer(format!("Held-out points confirm a difference in {count}.")));
 }

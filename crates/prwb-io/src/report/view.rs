@@ -6,7 +6,6 @@ use prwb::numeric::svd::principal;
 use prwb::{Matrix, Measure, Result, Scaling};
 
 use super::chart::{Color, Plot, Point, brief};
-use crate::wording::counted;
 
 /// The most atoms that a picture shows one by one.
 const MOST_ATOMS: usize = 1200;
@@ -88,13 +87,13 @@ impl<'a> View<'a> {
         Ok((self.place(draws), vec![1.0; MOST_ATOMS]))
     }
 
-    /// Empty axes, for the box between the corners of `frame`.
-    pub fn plot(&self, frame: [Point; 2]) -> Plot {
+    /// Empty axes. In a plane they show the box `frame`, or else fit what is drawn.
+    pub fn plot(&self, frame: Option<[Point; 2]>) -> Plot {
         if self.is_line() {
             return Plot::new(&self.labels[0], "density");
         }
         let mut plot = Plot::new(&self.labels[0], &self.labels[1]);
-        plot.frame(frame).equal = true;
+        (plot.frame, plot.equal) = (frame, true);
         plot
     }
 
@@ -121,18 +120,13 @@ pub fn frame(points: &[Point]) -> [Point; 2] {
         values.sort_by(f64::total_cmp);
         let tail = (TAIL * values.len() as f64) as usize;
         let (low, high) = (values[tail], values[values.len() - 1 - tail]);
-        let reach = if high > low { (high - low) / 2.0 } else { f64::INFINITY };
+        let reach = if high > low { (high - low) / 4.0 } else { f64::INFINITY };
         values.retain(|value| (low - reach..=high + reach).contains(value));
         [values[0], values[values.len() - 1]]
     });
     [[x[0], y[0]], [x[1], y[1]]]
 }
 
-/// A sentence to add to a caption, if any of `points` lie outside `frame`.
-pub fn beyond<'a>([low, high]: [Point; 2], points: impl IntoIterator<Item = &'a Point>) -> String {
-    let is_far = |at: &&Point| (0..2).any(|axis| at[axis] < low[axis] || at[axis] > high[axis]);
-    match points.into_iter().filter(is_far).count() {
-        0 => String::new(),
-        far => format!(" The axes are not stretched to reach {}.", counted(far, "far point")),
-    }
+pub fn is_within([low, high]: [Point; 2], at: Point) -> bool {
+    (0..2).all(|axis| (low[axis]..=high[axis]).contains(&at[axis]))
 }

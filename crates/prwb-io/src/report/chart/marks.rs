@@ -26,6 +26,7 @@ pub(super) enum Shape {
     Line,
     /// A line of this width, whose points are never marked.
     Outline(f64),
+    Tick,
     Dashes,
     /// Between each pair of points.
     Links,
@@ -59,7 +60,9 @@ impl Marks {
     /// `place` gives a point's position in a figure of this `width`, unless it is beyond the axes.
     pub fn draw(&self, canvas: &mut Canvas, width: f64, place: &impl Fn(Point) -> Option<Point>) {
         self.draw_specks(canvas, place);
-        let is_above = |mark: &&Mark| matches!(mark.shape, Shape::Tag(_) | Shape::Crosses);
+        let is_above = |mark: &&Mark| {
+            matches!(mark.shape, Shape::Tag(_) | Shape::Crosses | Shape::Tick | Shape::Dashes)
+        };
         self.shapes.iter().filter(|mark| !is_above(mark)).for_each(|mark| mark.draw(canvas, place));
         self.draw_dots(canvas, place);
         self.shapes.iter().filter(is_above).for_each(|mark| mark.draw(canvas, place));
@@ -150,6 +153,7 @@ impl Mark {
                     .for_each(|at| canvas.circle(at, 3.2, *color));
             }
             Shape::Outline(width) => canvas.stroke(&through(placed()), *color, *width, ""),
+            Shape::Tick => canvas.stroke(&through(placed()), *color, 2.0, ""),
             Shape::Dashes => {
                 canvas.stroke(&through(placed()), *color, 1.3, "stroke-dasharray=\"4 4\"")
             }

@@ -19,8 +19,9 @@ pub struct Plot {
     labels: [String; 2],
     marks: Marks,
     legend: Vec<(String, Color)>,
-    frame: Option<[Point; 2]>,
     included: Vec<Point>,
+    /// Two corners of a box that is shown, whatever the marks. Those beyond it are left out.
+    pub frame: Option<[Point; 2]>,
     /// With a heading, the plot is a small one among others.
     pub heading: String,
     /// A name and a remark for each band of the second axis, from the top. Band i is about y = −i.
@@ -84,7 +85,7 @@ impl Plot {
 
     /// A stroke that marks a value.
     pub fn tick(&mut self, ends: [Point; 2]) -> &mut Self {
-        self.mark(Shape::Outline(2.0), Color::Ink, ends)
+        self.mark(Shape::Tick, Color::Ink, ends)
     }
 
     pub fn dashes(&mut self, color: Color, points: impl IntoIterator<Item = Point>) -> &mut Self {
@@ -169,12 +170,6 @@ impl Plot {
     /// Makes the axes reach `point`.
     pub fn include(&mut self, point: Point) -> &mut Self {
         self.included.push(point);
-        self
-    }
-
-    /// Shows the box between two corners, whatever the marks. Those beyond the axes are left out.
-    pub fn frame(&mut self, corners: [Point; 2]) -> &mut Self {
-        self.frame = Some(corners);
         self
     }
 

@@ -28,30 +28,30 @@ pub fn percent(share: f64) -> String {
 /// Text that stays text in an element or in a quoted attribute, of HTML and of XML alike.
 pub fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    for letter in text.chars() {
+    for letter in printable(text) {
         match letter {
             '&' => safe += "&amp;",
             '<' => safe += "&lt;",
             '>' => safe += "&gt;",
             '"' => safe += "&quot;",
-            '\n' => safe.push(letter),
-            _ if is_unprintable(letter) => safe.extend(letter.escape_default()),
             _ => safe.push(letter),
         }
     }
     safe
 }
 
-/// What XML forbids, and what would reverse the text that follows it.
-fn is_unprintable(letter: char) -> bool {
-    letter.is_control()
-        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+/// `text` with a code for each character that XML forbids, or that would reverse what follows it.
+fn printable(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(|letter| {
+        let is_odd = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+            || (letter.is_control() && letter != '\n');
+        is_odd.then(|| letter.escape_default()).into_iter().flatten().chain((!is_odd).then_some(letter))
+    })
 }
 
 /// About the width of the widest of `texts` in a figure. Fonts differ, so it errs on the wide side.
 pub fn widest<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> f64 {
     let letter = |letter: char| match letter {
-        _ if is_unprintable(letter) => 7.0 * letter.escape_default().len() as f64,
         'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | ':' | ';' | '\'' => 3.6,
         'f' | 'r' | 't' | '-' | '(' | ')' | '/' => 4.4,
         'm' | 'w' | 'M' | 'W' | '%' | '@' | '…' => 12.0,
@@ -66,7 +66,7 @@ pub fn widest<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> f64 {
 /// The names, each cut to at most `most` characters. Those that differ still do.
 pub fn shortened<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -> Vec<String> {
     let names: Vec<Vec<char>> =
-        names.into_iter().map(|name| name.as_ref().chars().collect()).collect();
+        names.into_iter().map(|name| printable(name.as_ref()).collect()).collect();
     // The middle goes first, since file names differ at their ends.
     let ends = |name: &Vec<char>| match name.len() <= most {
         true => String::from_iter(name),

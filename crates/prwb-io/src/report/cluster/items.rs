@@ -70,7 +70,12 @@ pub fn clusters(
     panels.extend(found.agreement().map(Panel::from));
     panels.push(found.overview().into());
     panels.push(roster(found.noun(), "The borderline ones come first.", table));
-    panels.push(Panel::units(&found.model.projection));
+    panels.push(match found.texts {
+        Some(_) => {
+            Panel::Units("Distances are between clouds of word vectors, and have no unit.".into())
+        }
+        None => Panel::units(&found.model.projection),
+    });
     Ok(panels)
 }
 
@@ -160,7 +165,7 @@ impl Clusters<'_> {
             None => format!("{name}\u{a0}{score:+.1}"),
         };
         let member = |&l: &usize| match texts {
-            Some(texts) => format!("{}: {}", naming.names[l], opening(texts[l], 70)),
+            Some(texts) => format!("{}: {}", naming.names[l], opening(texts[l], 56)),
             None => naming.names[l].clone(),
         };
         let (heading, features, members, between) = match texts {

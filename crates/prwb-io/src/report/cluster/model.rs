@@ -48,7 +48,7 @@ fn pictures(model: &Model, columns: &[String]) -> Result<Vec<Panel>> {
     let view = View::new(model.projection.scaling.as_ref(), basis, columns, &all);
     let frame = frame(&view.place(all));
     let figure = |(c, Center { support, mass, .. }): (usize, &Center)| {
-        let mut plot = view.plot(frame);
+        let mut plot = view.plot(Some(frame));
         view.draw(&mut plot, frame, Color::of(c, count), view.atoms(support, mass)?);
         plot.heading = format!("Cluster {c}");
         Ok(plot.figure())
