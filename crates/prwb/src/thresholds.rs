@@ -9,6 +9,8 @@ pub const LOPSIDED_POINTS: usize = 1500;
 pub const LOPSIDED_RATIO: usize = 8;
 pub const LOPSIDED_PLANE_RATIO: usize = 20;
 pub const STORED_KERNEL_BYTES: usize = 16 << 20;
+/// A trimmed sweep keeps its entries between its two passes up to this size, which stays in cache.
+pub const TRIMMED_SWEEP_BYTES: usize = 4 << 20;
 pub const STORED_KERNEL_DIM: usize = 12;
 pub const DEAR_MOMENTS_DIM: usize = 6;
 pub const READ_COSTS_DIM: usize = 48;

@@ -30,7 +30,7 @@ pub(super) fn screen_pair(
     seed: u64,
     observer: &dyn Observer,
 ) -> Result<Screening> {
-    let measures = &Measures::from_vec(vec![x.measure.view(), y.measure.view()])?;
+    let measures = &Measures::from_vec([x, y].map(|cloud| cloud.measure.core(cloud.trim)).into())?;
     let spread = &Spread::from_moments(
         &[x, y].map(|cloud| (cloud.mean.clone(), cloud.variances.clone())),
         &[0.5; 2],
@@ -133,7 +133,9 @@ impl ExactAscent<'_> {
         });
         let span =
             Matrix::stack(d, [&x.points, &y.points]).transpose().beside(&extra).orthonormalized();
-        let [x, y] = [x, y].map(|cloud| cloud.onto(Some(&span)).into_measure().map(Prepared::new));
+        let [x, y] = [(x, self.x.trim), (y, self.y.trim)].map(|(cloud, trim)| {
+            cloud.onto(Some(&span)).into_measure().map(|measure| Prepared::trimmed(measure, trim))
+        });
         let (options, observer) = (self.options, self.observer);
         let mut search =
             ExactAscent { x: &x?, y: &y?, options, workspace: self.workspace, observer };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{Kernel, Precision, Request};
 use crate::error::ensure_fits;
-use crate::numeric::{axpy, squared_distance, with_simd};
+use crate::numeric::{axpy, median, squared_distance, with_simd};
 use crate::{Cloud, Matrix, Observer, Result};
 
 /// One positive entry of a plan: a row, a column and the mass that moves between them.
@@ -51,11 +51,13 @@ impl Plan {
     }
 
     /// Σ_j π_ij (s_i − z_j) for each row and Σ_i π_ij (z_j − s_i) for each column: half the
-    /// gradients of the plan's cost in the points. No dense plan is formed.
+    /// gradients of the plan's cost in the points. No dense plan is formed. Rounding may add a relative
+    /// error of `accuracy`, which lets an entropic plan be summed in f32.
     pub fn gradients(
         &self,
         rows: &Cloud,
         columns: &Matrix,
+        accuracy: f64,
         observer: &dyn Observer,
     ) -> Result<[Matrix; 2]> {
         let Self::Entropic { potential, reg } = self else {
@@ -71,9 +73,12 @@ impl Plan {
             carry: Some(points),
             ..Request::marginals(points, mass, potential)
         };
-        let sums = Kernel::new(columns, *reg, Precision::Double)
-            .with_accuracy(1e-9)
-            .sweep(&request, observer)?;
+        let magnitude = rows.inertia() + median(columns.squared_norms());
+        let is_fine = Precision::Single.noise(magnitude / reg) < accuracy;
+        let sums =
+            Kernel::new(columns, *reg, if is_fine { Precision::Single } else { Precision::Double })
+                .with_accuracy(accuracy.max(1e-9))
+                .sweep(&request, observer)?;
         let side = |points: &Matrix, mass: &[f64], moment: &Matrix| {
             let mut gradient = points.clone();
             gradient.scale_rows(|i| mass[i]);
@@ -98,6 +103,16 @@ impl Plan {
             }
         }
     }
+}
+
+/// The row sums and the column sums of an exact plan.
+pub fn marginals(entries: &[Entry], [rows, columns]: [usize; 2]) -> [Vec<f64>; 2] {
+    let [mut of_rows, mut of_columns] = [vec![0.0; rows], vec![0.0; columns]];
+    for &(i, j, mass) in entries {
+        of_rows[i] += mass;
+        of_columns[j] += mass;
+    }
+    [of_rows, of_columns]
 }
 
 /// An exact plan with its zeros.

@@ -9,10 +9,11 @@ use rayon::prelude::*;
 
 use super::request::{Request, Sums};
 use super::tile;
-use super::tile::ROWS;
+use super::tile::{AXES, ROWS};
+use super::trim::Trim;
 use crate::numeric::simd::{Aligned, Real, Vector};
 use crate::numeric::{axpy, dot, exp_in_place, ln_in_place};
-use crate::{Matrix, Method, Observer, Result};
+use crate::{Matrix, Method, Observer, Result, thresholds};
 
 /// Stored entries serve while no potential has moved further than this. They have a floor of
 /// 2^−64 of their row's largest, which must stay negligible after rescaling.
@@ -98,18 +99,16 @@ impl<T: Real> Dense<T> {
         observer: &dyn Observer,
     ) -> Result<Sums> {
         let count = request.rows.rows();
+        if let Some(trim) = request.trim {
+            return self.sweep_trimmed(request, trim, store, observer);
+        }
         let Some(store) = store.filter(|_| !request.row_moment) else {
             return self.compute(request, &mut vec![0.0; count], &mut [], observer);
         };
         if let Some(stored) = store
-            && let Some(factors) = stored.factors(request.potential)
+            && let Some(sums) = self.reuse(request, stored, observer)
         {
-            let source = Source::Stored { factors: &self.padded(factors.iter().copied(), 0.0) };
-            let mut sums =
-                self.run(request, source, &mut stored.row_logs, &mut stored.entries, observer)?;
-            sums.column_mass.iter_mut().zip(&factors).for_each(|(sum, factor)| *sum *= factor);
-            sums.column_moment.scale_rows(|j| factors[j]);
-            return Ok(sums);
+            return sums;
         }
         let mut stored = store.take().unwrap_or_else(|| Stored {
             potential: request.potential.to_vec(),
@@ -120,6 +119,45 @@ impl<T: Real> Dense<T> {
         let sums = self.compute(request, &mut stored.row_logs, &mut stored.entries, observer)?;
         *store = Some(stored);
         Ok(sums)
+    }
+
+    /// A sweep over stored entries, unless the potentials have moved too far. Its row moments are
+    /// right only if they have not moved at all.
+    fn reuse(
+        &self,
+        request: &Request<'_>,
+        stored: &mut Stored<T>,
+        observer: &dyn Observer,
+    ) -> Option<Result<Sums>> {
+        let factors = stored.factors(request.potential)?;
+        let source = Source::Stored { factors: &self.padded(factors.iter().copied(), 0.0) };
+        let sums = self.run(request, source, &mut stored.row_logs, &mut stored.entries, observer);
+        Some(sums.map(|mut sums| {
+            sums.column_mass.iter_mut().zip(&factors).for_each(|(sum, factor)| *sum *= factor);
+            sums.column_moment.scale_rows(|j| factors[j]);
+            sums
+        }))
+    }
+
+    /// The row sums decide what is kept, so the entries are needed twice, and stored if they fit.
+    fn sweep_trimmed(
+        &self,
+        request: &Request<'_>,
+        trim: Trim<'_>,
+        store: Option<&mut Option<Stored<T>>>,
+        observer: &dyn Observer,
+    ) -> Result<Sums> {
+        let (count, mut own) = (request.rows.rows(), None);
+        let fits = count * self.width() * size_of::<T>() <= thresholds::TRIMMED_SWEEP_BYTES;
+        let mut store = store.filter(|_| !request.row_moment).or(fits.then_some(&mut own));
+        let massless = vec![0.0; count];
+        let first = Request::marginals(request.rows, &massless, request.potential);
+        let logs = self.sweep(&first, store.as_deref_mut(), observer)?.row_log_sums;
+        let kept = trim.keep(request.mass, &logs);
+        let second = &Request { mass: &kept.mass, trim: None, ..*request };
+        let reused = store.and_then(|store| self.reuse(second, store.as_mut()?, observer));
+        let sums = reused.unwrap_or_else(|| self.sweep(second, None, observer))?;
+        Ok(Sums { kept: Some(kept), ..sums })
     }
 
     /// The plan's cost, from the logarithms of stored entries: that needs no coordinates.
@@ -189,6 +227,7 @@ impl<T: Real> Dense<T> {
             column_mass,
             row_moment,
             column_moment,
+            kept: None,
             method: Method::Dense,
         })
     }
@@ -277,6 +316,9 @@ impl<T: Real> Dense<T> {
                 share.totals[start + r] = totals[r].into();
                 scales[r] = if mass < smallest_mass { 0.0 } else { mass / totals[r].into() };
             }
+            if scales == [0.0; ROWS] {
+                continue;
+            }
             weights[0] = scales.map(T::of);
             if let Some(carry) = request.carry {
                 for (r, scale) in scales.iter().enumerate() {
@@ -290,12 +332,20 @@ impl<T: Real> Dense<T> {
             }
             tile::add_columns(simd, tile, weights, &mut sums);
 
-            for axis in 0..if request.row_moment { dim } else { 0 } {
-                let products = tile::row_products(simd, tile, &self.packed, (axis, dim));
+            let mut write = |axis: usize, products: [T; ROWS]| {
                 for r in 0..count {
                     share.moments[(start + r) * dim + axis] =
                         scales[r] * products[r].into() * self.unit.recip();
                 }
+            };
+            let axes = if request.row_moment { dim } else { 0 };
+            for group in 0..axes / AXES {
+                let products =
+                    tile::row_products_of_axes(simd, tile, &self.packed, (group * AXES, dim));
+                (0..AXES).for_each(|a| write(group * AXES + a, products[a]));
+            }
+            for axis in axes - axes % AXES..axes {
+                write(axis, tile::row_products(simd, tile, &self.packed, (axis, dim)));
             }
         }
         let mut sums: Vec<f64> = sums.iter().map(|&sum| sum.into()).collect();
