@@ -7,6 +7,7 @@ use super::clouds::Clouds;
 use super::directions::Directions;
 use super::panel::{Panel, Section};
 use super::samples::{Naming, descending, roster};
+use super::trimmed;
 use crate::wording::counted;
 
 /// The title of the section that scores replace, so that a page ranks its clouds only one way.
@@ -19,7 +20,9 @@ pub fn barycenter(
     naming: Naming<'_>,
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
-    let (clouds, basis) = (Clouds::new(measures, naming, observer)?, result.projection.basis());
+    let kept = trimmed::kept(result.trimmed.as_ref(), measures, |l, cloud| result.kept(l, cloud))?;
+    let clouds = Clouds::new(kept.as_ref().unwrap_or(measures), naming, observer)?;
+    let basis = result.projection.basis();
     let scene = clouds.projected(result.projection.scaling.as_ref(), basis);
     let atoms = counted(result.mass.len(), "atom");
     let answer = format!(
@@ -54,6 +57,8 @@ pub fn barycenter(
         basis.map(|basis| Panel::Directions(Directions::new(basis, naming.columns, costs))),
     );
 
+    panels.extend(result.trimmed.iter().flat_map(|found| trimmed::panels(found, measures, &scene)));
+
     let distances = Vec::from_iter(result.costs.iter().map(|&cost| scene.distance(cost)));
     let mut plot = clouds.samples.by_class("distance", &distances, brief);
     let caption = "Each dot is one cloud. A small cloud lies farther by chance alone.";
@@ -62,6 +67,9 @@ pub fn barycenter(
     table
         .numbers("points", measures.sizes())
         .numbers("distance", distances.iter().copied().map(brief));
+    if let Some(found) = &result.trimmed {
+        table.numbers("points left out", trimmed::counts(found));
+    }
     table.ordered(descending(&distances));
     panels.push(roster("cloud", "The farthest come first.", table));
     panels.extend(convergence(result));

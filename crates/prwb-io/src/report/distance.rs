@@ -9,6 +9,7 @@ use super::clouds::Clouds;
 use super::directions::Directions;
 use super::panel::{Panel, Section, in_words};
 use super::samples::Naming;
+use super::trimmed;
 use crate::wording::counted;
 
 pub(super) const BY_DIM: &str = "Cost against dim";
@@ -22,7 +23,12 @@ pub fn distance(
 ) -> Result<Vec<Panel>> {
     let (measures, basis) =
         (Measures::from_vec(vec![x.view(), y.view()])?, result.projection.basis());
-    let clouds = Clouds::new(&measures, Naming { classes: None, ..naming }, observer)?;
+    let kept = trimmed::kept(result.trimmed.as_ref(), &measures, |l, cloud| result.kept(l, cloud))?;
+    let clouds = Clouds::new(
+        kept.as_ref().unwrap_or(&measures),
+        Naming { classes: None, ..naming },
+        observer,
+    )?;
     let scene = clouds.projected(result.projection.scaling.as_ref(), basis);
     let (distance, names) = (scene.distance(result.cost), in_words(naming.names));
     let (densities, caption) = scene.densities();
@@ -51,6 +57,8 @@ pub fn distance(
     let basis = basis.filter(|_| distance > 0.0);
     panels
         .extend(basis.map(|basis| Panel::Directions(Directions::new(basis, naming.columns, &[]))));
+    panels
+        .extend(result.trimmed.iter().flat_map(|found| trimmed::panels(found, &measures, &scene)));
     panels.push(Panel::units(&result.projection));
     Ok(panels)
 }

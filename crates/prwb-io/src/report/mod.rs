@@ -18,6 +18,7 @@ mod panel;
 mod review;
 mod samples;
 mod scores;
+mod trimmed;
 mod view;
 
 pub use barycenter::barycenter;
