@@ -1,26 +1,26 @@
 #!/bin/sh
-# Makes report.png from `prwb demo`. Needs prwb, Chromium and Pillow.
+# Makes report.png from the leukaemia samples in $PRWB_DATA. Needs Chromium and prwb's test tools.
 set -eu
 image="$(cd "$(dirname "$0")" && pwd)/report.png"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-prwb demo --out "$work"
-if [ "$(id -u)" = 0 ]; then set -- --no-sandbox; fi
-chromium --headless "$@" --disable-gpu --disable-quic --no-first-run --disable-sync \
-    --disable-background-networking --disable-component-update --user-data-dir="$work/profile" \
-    --disable-lcd-text --hide-scrollbars --window-size=1240,2000 --screenshot="$work/page.png" \
-    "file://$work/report.html"
-python - "$work/page.png" "$image" <<'END'
+python -m prwb compare "$PRWB_DATA/aml" --label-file "$PRWB_DATA/aml/labels.csv" --standardize \
+    --out "$work"
+python - "$work/report.html" "$image" <<'END'
+import shutil
 import sys
 
-import numpy as np
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
-page = Image.open(sys.argv[1]).convert("RGB")
-# Cut in the gap under the second row of panels, which are white.
-is_panel = (np.asarray(page)[:, 30] == 255).all(axis=1)
-ends = np.flatnonzero(is_panel[:-1] & ~is_panel[1:])
-page = page.crop((0, 0, page.width, ends[1] + 16))
-page.quantize(256, Image.Quantize.FASTOCTREE).save(sys.argv[2], optimize=True)
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(f"file://{sys.argv[1]}")
+    last = page.locator("section").nth(0).bounding_box()
+    top = {"x": 0, "y": 0, "width": 1280, "height": last["y"] + last["height"] + 12}
+    page.screenshot(path=sys.argv[2], clip=top, full_page=True)
+picture = Image.open(sys.argv[2]).convert("RGB")
+picture.quantize(256, Image.Quantize.FASTOCTREE).save(sys.argv[2], optimize=True)
 END
