@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import problems
+import prwb
 
 MARKUP = "</script></svg><img src=x onerror=alert(1)>&amp;\"'\x07\u202e../"
 SHOWN = MARKUP.replace("\x07", r"\u{7}").replace("\u202e", r"\u{202e}")
@@ -37,7 +38,13 @@ KINDS = {
     "compare": (
         ["compare", *ALL, "--permutations", 39],
         "The groups kind 0, kind 1 and kind 2 differ",
-        ["The columns that differ", "Column by column", "mean in kind 1"],
+        [
+            "The columns that differ",
+            "Column by column",
+            "mean in kind 1",
+            "The populations that differ",
+            "share in kind 1",
+        ],
     ),
     "clusters": (
         ["cluster", *ALL, "--clusters", "2-4"],
@@ -45,6 +52,17 @@ KINDS = {
         ["A map of the items", "an AMI of 1.00", "The number of clusters", "The centres"],
     ),
     "assigned": (["apply", "clusters/model.prwb", *ALL], "The 30 clouds fall", ["next nearest"]),
+    "learn": (
+        ["learn", *ALL, "--cells", 16],
+        "Held-out samples can be predicted: the AUC is 1.00",
+        ["the true one for 30 of 30", "What the model rests on", "column means alone"],
+    ),
+    "predicted": (
+        ["apply", "learn/model.prwb", *ALL],
+        "Of 30 samples, the prediction is kind 0 for 10, kind 1 for 10 and kind 2 for 10.",
+        ["its probability", SHOWN],
+    ),
+    "vectors": (["apply", "vectors.prwb", *ALL], "Each of 30 samples is now", ["A map of the"]),
     "documents": (
         ["cluster", "texts.csv", "--text", "text", "--clusters", 2],
         "The 40 documents fall into 2 clusters",
@@ -72,6 +90,8 @@ def write_all(folder):
     pd.concat(frames[:2]).to_csv(folder / "two.csv", index=False)
     texts = [f"{MARKUP} {text}" for text in problems.topics(40, 2)[0]]
     pd.DataFrame({"text": ["the", *texts]}).to_csv(folder / "texts.csv", index=False)
+    clouds = [frame.iloc[:, :3] for frame in frames]
+    prwb.DistributionVectorizer(cells=8).fit(clouds).save(folder / "vectors.prwb")
     for kind, (arguments, *_) in KINDS.items():
         command(*arguments, "--out", kind, folder=folder)
 

@@ -112,12 +112,70 @@ def test_two_groups_have_two_colours_and_a_dot_for_each_sample():
     clouds = [rng.normal(size=(80, 3)) + [0, 3 * (group == "ill"), 0] for group in groups]
     report = prwb.compare(clouds, groups).report()
     assert hues(report.html) == hues(prwb.barycenter(clouds).report(groups).html) == {BLUE, ORANGE}
-    figure = next(svg for name, svg in report.figures.items() if "differ-x2-p" in name)
-    dots = {int(at["data-measure"]): at for _, at in Page(figure).elements if "data-measure" in at}
+    figure = next(svg for name, svg in report.figures.items() if "columns-that-differ-x2-p" in name)
     means = np.array([cloud[:, 1].mean() for cloud in clouds])
-    assert np.corrcoef([float(dots[i]["cx"]) for i in range(10)], means)[0, 1] > 0.99999
-    assert [dots[i]["fill"] for i in range(10)] == [BLUE, ORANGE] * 5
+    assert np.corrcoef(dots_of(figure)[:, 0], means)[0, 1] > 0.99999
     assert f"ill\nmean {means[::2].mean():.3g}\nwell" in Page(figure).text
+
+
+def dots_of(figure):
+    """The place of each measure's dot."""
+    found = [at for _, at in Page(figure).elements if "data-measure" in at]
+    found.sort(key=lambda at: int(at["data-measure"]))
+    return np.array([[at["cx"], at["cy"]] for at in found], float)
+
+
+def test_a_population_is_told_and_drawn_with_its_share_in_each_sample():
+    rng = np.random.default_rng(0)
+    groups, donors = ["ill", "well"] * 8, np.repeat(range(8), 2)
+    clouds = [rng.normal(size=(400, 4)) for _ in groups]
+    for cloud, group in zip(clouds, groups):
+        cloud[: rng.integers(100, 140) if group == "ill" else 20, 2] += 8
+    result = prwb.compare(clouds, groups, blocks=donors)
+    report, found = result.report(), result.populations[0]
+    ill, well = (f"{100 * share:.3g}%" for share in found.shares)
+    assert (
+        f"({found.name}): its share of the points is {ill} in ill and {well} in well" in report.html
+    )
+    figure = next(iter(report.figures.values()))
+    assert np.corrcoef(dots_of(figure)[:, 0], found.sample_shares)[0, 1] > 0.99999
+    joins = re.findall(
+        r"M([\d.]+) [\d.]+L([\d.]+) [^M]*?(?=M|\")",
+        figure.split('stroke-width="0.7"')[0].split("<path")[-1],
+    )
+    assert_allclose(np.array(joins, float).ravel(), dots_of(figure)[:, 0])
+
+
+def test_an_outcome_is_drawn_against_columns_and_predictions():
+    rng = np.random.default_rng(0)
+    doses = np.linspace(0, 3, 16)
+    clouds = [rng.normal(size=(100, 3)) + [dose, 0, 0] for dose in doses]
+    report = prwb.compare(clouds, outcome=doses).report()
+    assert answer(report.html).startswith("The samples change with the outcome")
+    figure = next(svg for name, svg in report.figures.items() if "columns-that-differ-x1-p" in name)
+    assert np.corrcoef(dots_of(figure)[:, 1], doses)[0, 1] < -0.99999
+    model = prwb.DistributionRegressor(cells=8).fit(clouds, doses)
+    figure = model.report(clouds).figures["the-predictions"]
+    assert np.corrcoef(dots_of(figure)[:, 0], model.predict(clouds))[0, 1] > 0.99999
+
+
+def test_the_page_and_the_summary_rank_the_clouds_alike():
+    clouds = list(np.random.default_rng(0).normal(size=(25, 60, 3)))
+    clouds[7] = clouds[7] + [0, 3, 0]
+    result = prwb.barycenter(clouds, **QUICK)
+    source = result.report().html
+    assert re.search(r"outliers +cloud 7 ", result.summary())
+    assert re.search(r"unusual: cloud 7\b", source) and "Distance to the barycenter" not in source
+    row = Page(source.split("<tr data-measure")[1].split(">", 1)[1]).lines
+    assert (row[0], row[3], row[6]) == ("cloud 7", "1", "x2")
+
+
+def test_trimmed_points_are_crossed():
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
+    x[:3], y[:3] = x[:3] + [30, 0, 0], y[:3] - [0, 30, 0]
+    for result in (prwb.distance(x, y, trim=0.03), prwb.barycenter([x, y], trim=0.03, **QUICK)):
+        assert "3% of its mass trimmed, which left out 6 points" in checked(result.report().html)
+        assert result.report().figures["the-points-that-were-left-out"].count("l6 6m") == 6
 
 
 def test_a_distance_of_zero_looks_like_zero():

@@ -2,8 +2,9 @@
 
 import html
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from prwb import _core
 from prwb._clouds import Clouds, numbers
+from prwb._options import plain
 
 Names = tuple[list[str], list[str], list[str] | None]
 _MOST_NAMES = 20
@@ -92,13 +94,16 @@ def _tells(name: str, value: Any) -> bool:
 def _spelt(value: Any) -> str:
     if isinstance(value, dict) and "exactly" in value:
         return str(value["exactly"])
-    if isinstance(value, np.ndarray):
-        return repr(value.tolist()) if value.size <= _MOST_NAMES else f"<array {value.shape}>"
-    if isinstance(value, tuple | list):
-        return (
-            f"[{', '.join(map(_spelt, value[:_MOST_NAMES]))}{', …' * (len(value) > _MOST_NAMES)}]"
-        )
-    return repr(value)
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name!r}: {_spelt(each)}' for name, each in value.items())}}}"
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return repr(value.item())
+    if len(shape := getattr(value, "shape", ())) > 1:
+        return f"<array {shape}>"
+    if isinstance(value, Collection) and not isinstance(value, str):
+        first = ", ".join(map(_spelt, islice(value, _MOST_NAMES)))
+        return f"[{first}{', …' * (len(value) > _MOST_NAMES)}]"
+    return repr(plain(value))
 
 
 def words(values: Iterable[Any] | None, count: int, what: str) -> list[str] | None:

@@ -3,10 +3,12 @@
 mod allocator;
 mod commands;
 mod console;
+mod design;
 mod input;
 mod items;
 mod options;
 mod page;
+mod predictions;
 mod review;
 mod tables;
 

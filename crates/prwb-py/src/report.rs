@@ -6,6 +6,7 @@ use numpy::PyReadonlyArray2;
 use prwb::infer::Curves;
 use prwb::{Candidate, Clustering, Distance, Measures};
 use prwb_io::report::{self, Naming};
+use prwb_io::saved::Fitted;
 use prwb_io::wording::counted;
 use prwb_io::{OutputFolder, Summary, describe, summary};
 use pyo3::prelude::*;
@@ -158,6 +159,27 @@ fn centers_report(saved: &SavedModel, columns: Vec<String>) -> PyResult<String> 
     Ok(report::page(&summary, &report::centers(model, &columns).map_err(raise)?))
 }
 
+/// The report of the `rows` that a predictor or a vectorizer gave for clouds of these `sizes`.
+#[pyfunction]
+fn vectors_report(
+    saved: &SavedModel,
+    rows: PyReadonlyArray2<'_, f64>,
+    sizes: Vec<usize>,
+    names: Names,
+) -> String {
+    let (rows, naming) = (convert::matrix(&rows), names.naming());
+    match &saved.0.model {
+        Fitted::Predictor(model) => report::page(
+            &summary::predictions(model, &rows, naming.names, &sizes),
+            &report::predictions(model, &rows, naming),
+        ),
+        _ => report::page(
+            &Summary::new(summary::input_size(&sizes, naming.columns.len())),
+            &report::vectors(&rows, naming, &sizes),
+        ),
+    }
+}
+
 /// `page` with the record of how it was made, and the warnings of that run.
 #[pyfunction]
 fn stamp_report(page: &str, entries: Vec<(String, String)>, warnings: Vec<String>) -> String {
@@ -198,6 +220,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(matrix_report, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_report, module)?)?;
     module.add_function(wrap_pyfunction!(centers_report, module)?)?;
+    module.add_function(wrap_pyfunction!(vectors_report, module)?)?;
     module.add_function(wrap_pyfunction!(stamp_report, module)?)?;
     module.add_function(wrap_pyfunction!(report_figures, module)?)?;
     module.add_function(wrap_pyfunction!(save_figures, module)?)?;

@@ -1,86 +1,109 @@
 //! The panels of a comparison between groups.
 
-use prwb::infer::{Comparison, LEVEL};
+use prwb::infer::{Comparison, Design, LEVEL, Separation};
 use prwb::{Measures, Observer, Result};
 
-use super::chart::{Color, Plot, Table, brief};
+use super::chart::{Color, Plot, Table, brief, percent};
 use super::clouds::Clouds;
 use super::directions::Directions;
 use super::panel::{Panel, Section, in_words};
+use super::populations;
 use super::samples::{Naming, roster};
+use super::study::Study;
 use super::view::View;
 
 /// The most columns that get plots of their own.
-const MOST_COLUMNS: usize = 8;
+const MOST_COLUMNS: usize = 6;
+/// The most populations, and as many columns, in the table of the samples.
+const MOST_LISTED: usize = 3;
 
-/// `naming.classes` are the samples' groups.
+/// `result` is the test of `design`.
 pub fn comparison(
-    result: &Comparison,
+    (result, design): (&Comparison, &Design),
     measures: &Measures<'_>,
     naming: Naming<'_>,
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
-    let clouds = Clouds::new(measures, naming, observer)?;
-    let differing = result.differing();
+    let labels = result.labels();
+    let clouds = Clouds::new(measures, Naming { classes: Some(&labels), ..naming }, observer)?;
+    let (study, differing) = (Study { samples: &clouds.samples, design }, result.differing());
     let mut panels = vec![Panel::Answer(verdict(result))];
+    panels.extend(populations::answers(result, naming.columns));
+    if !result.populations.is_empty() {
+        panels.push(populations::plots(result, &study).into());
+        panels.push(populations::table(result, naming.columns).into());
+    }
     if !differing.is_empty() {
         let names = in_words(differing.iter().map(|&j| &naming.columns[j]));
         panels.push(Panel::Answer(format!("Taken one by one, these columns differ: {names}.")));
+        panels.push(differing_columns(result, &clouds, &study).into());
     }
-    let shown = &differing[..differing.len().min(MOST_COLUMNS)];
-    panels.extend((!shown.is_empty()).then(|| differing_columns(result, &clouds, shown).into()));
     panels.extend(confirmed_directions(result, &clouds));
-    panels.push(against_chance(result).into());
 
-    let mut table = clouds.samples.table();
+    let mut table = study.table();
     table.numbers("points", measures.sizes());
-    for &j in shown {
-        let means = clouds.means.column(j).into_iter().map(brief);
+    for (found, number) in result.populations.iter().zip(1..=MOST_LISTED) {
+        table.numbers(
+            &format!("share of population {number}"),
+            found.sample_shares.iter().copied().map(percent),
+        );
+    }
+    for &j in differing.iter().take(MOST_LISTED) {
+        let means = result.columns[j].sample_means.iter().copied().map(brief);
         table.numbers(&format!("mean of {}", naming.columns[j]), means);
     }
     panels.push(roster("sample", "They are in the order of the input.", table));
     panels.push(every_column(result, naming.columns).into());
-    panels.push(Panel::units(&result.projection));
+    panels.push(against_chance(&result.separation).folded().into());
+    panels.push(Panel::units(&result.separation.projection));
     Ok(panels)
 }
 
 fn verdict(result: &Comparison) -> String {
-    let (groups, p_value) = (in_words(&result.groups), brief(result.p_value));
-    if result.least_p_value > LEVEL {
-        format!(
-            "There are too few samples or permutations to tell whether {groups} differ (p-value {p_value})."
-        )
+    let claim = match result.is_outcome {
+        true => "the samples change with the outcome".into(),
+        false => format!("the groups {} differ", in_words(&result.groups)),
+    };
+    let verdict = if result.least_p_value > LEVEL {
+        format!("There are too few samples or permutations to tell whether {claim}")
     } else if result.p_value <= LEVEL {
-        format!("The groups {groups} differ by more than chance explains (p-value {p_value}).")
+        format!("T{} by more than chance explains", &claim[1..])
     } else {
-        format!(
-            "No difference between {groups} was found: chance explains what there is (p-value {p_value})."
-        )
-    }
+        format!("There is no evidence that {claim}")
+    };
+    format!("{verdict} (p-value {}).", brief(result.p_value))
 }
 
-fn differing_columns(result: &Comparison, clouds: &Clouds<'_>, shown: &[usize]) -> Section {
-    let columns = clouds.samples.naming.columns;
-    let figures = shown.iter().flat_map(|&j| {
-        let mut means =
-            clouds.samples.by_class("the sample's mean", &clouds.means.column(j), brief);
-        means.heading = format!("{}, p = {}", columns[j], brief(result.columns[j].p_value));
-        let mut densities = clouds.seen(View::of_column(j, columns)).densities().0;
-        densities.heading = format!("{}, all points", columns[j]);
-        [means.figure(), densities.figure()]
+fn differing_columns(result: &Comparison, clouds: &Clouds<'_>, study: &Study<'_>) -> Section {
+    let (names, differing) = (clouds.samples.naming.columns, result.differing());
+    let figures = differing.iter().take(MOST_COLUMNS).flat_map(|&j| {
+        let heading = format!("{}, p = {}", names[j], brief(result.columns[j].p_value));
+        let mut densities = clouds.seen(View::of_column(j, names)).densities().0;
+        densities.heading = format!("{}, all points", names[j]);
+        [
+            study.figure(heading, "the sample's mean", &result.columns[j].sample_means, brief),
+            densities.figure(),
+        ]
     });
-    let caption = "Each column has two plots. In the first, each dot is one sample, and a stroke is \
-                   its group's mean. The second is each group's density, in which every sample counts the same.";
+    let mut caption = format!(
+        "{} Beside that is each group's density, in which every sample counts the same.",
+        study.key()
+    );
+    if differing.len() > MOST_COLUMNS {
+        caption += &format!(" The clearest {MOST_COLUMNS} are drawn.");
+    }
     Section::new("The columns that differ", caption, figures)
 }
 
 /// The groups in the directions that chance does not explain. Any other would part them falsely.
 fn confirmed_directions(result: &Comparison, clouds: &Clouds<'_>) -> Vec<Panel> {
-    let count = result.findings.iter().take_while(|&&found| found).count();
-    let Some(basis) = result.projection.basis().filter(|_| count > 0) else { return Vec::new() };
+    let Separation { findings, projection, .. } = &result.separation;
+    let count = findings.iter().take_while(|&&found| found).count();
+    let Some(basis) = projection.basis().filter(|_| count > 0 && result.p_value <= LEVEL) else {
+        return Vec::new();
+    };
     let basis = basis.leading_columns(count);
-    let (plot, caption) =
-        clouds.projected(result.projection.scaling.as_ref(), Some(&basis)).densities();
+    let (plot, caption) = clouds.projected(projection.scaling.as_ref(), Some(&basis)).densities();
     let caption =
         caption + " Directions are fitted to the groups, so they overstate the gap somewhat.";
     let directions = Directions::new(&basis, clouds.samples.naming.columns, &[]);
@@ -90,14 +113,14 @@ fn confirmed_directions(result: &Comparison, clouds: &Clouds<'_>) -> Vec<Panel> 
     ]
 }
 
-fn against_chance(result: &Comparison) -> Section {
+fn against_chance(result: &Separation) -> Section {
     let mut plot = Plot::new("cost", "permutations");
-    let height = result.null_costs.len() as f64 / 10.0;
+    let height = (result.null_costs.len() as f64).sqrt();
     plot.histogram(Color::Grey, &result.null_costs).key("by chance", Color::Grey);
     plot.tick([[result.cost, 0.0], [result.cost, height]])
         .key("found", Color::Ink)
         .include([0.0, 0.0]);
-    let caption = "The cost between the true groups, among the costs after each permutation.";
+    let caption = "The cost between the true groups, among the costs after a few permutations. The p-value draws on more than this.";
     Section::new("The cost against chance", caption, [plot.figure()])
 }
 

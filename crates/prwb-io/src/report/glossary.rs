@@ -24,7 +24,10 @@ const TERMS: [(&str, &str); 21] = [
     ),
     ("permutation", "a random reshuffle of the labels, which shows what chance alone gives."),
     ("population", "a region of similar points, such as one type of cell."),
-    ("score", "how far a sample lies from the reference, set against what is usual."),
+    (
+        "departure",
+        "how far a sample lies from the reference's own samples, in standard deviations of how those vary.",
+    ),
     ("centre", "the average cloud of a cluster's members."),
     (
         "margin",

@@ -28,7 +28,7 @@ pub fn add_review(
     let is_dominated = !review.shares.dominant.is_empty();
     let costliest = costliest(&review.shares, &samples);
     checks.push(if is_dominated { costliest } else { costliest.folded() }.into());
-    if let Some(scores) = review.telling_scores() {
+    if let Some(scores) = &review.scores {
         let ranking = Ranking::new(scores, &samples, sizes);
         replace(panels, DISTANCES, [ranking.section().into()]);
         if let Some((table, caption)) = roster_of(panels) {

@@ -1,6 +1,6 @@
 //! The SVG elements that charts are made of. They need no style sheet.
 
-use super::text::{escaped, fitted, widest};
+use super::text::{escaped, fitted, widest, wrapped};
 use super::{Color, Point};
 
 /// The width of a figure. It suits a telephone, and one column of a journal.
@@ -96,9 +96,14 @@ impl Canvas {
     /// Draws a heading, unless it is empty, and then a legend. Returns their height.
     pub fn header(&mut self, heading: &str, legend: &[(String, Color)], width: f64) -> f64 {
         let mut y = LINE / 2.0;
+        let (heading, list) = heading.split_once('\n').unwrap_or((heading, ""));
         if !heading.is_empty() {
             self.bold([2.0, y], "start", &fitted([heading], 0.92 * width)[0]);
             y += LINE;
+        }
+        for line in wrapped(list, width - 4.0) {
+            self.text([2.0, y - 2.0], "start", Color::Ink, &line);
+            y += LINE - 3.0;
         }
         let mut x = 2.0;
         let names = fitted(legend.iter().map(|entry| &entry.0), width / 2.0 - 16.0);
@@ -115,6 +120,6 @@ impl Canvas {
     }
 
     pub fn finish(self, heading: &str, size: Point) -> Figure {
-        Figure { heading: heading.into(), size, markup: self.0 }
+        Figure { heading: heading.lines().next().unwrap_or_default().into(), size, markup: self.0 }
     }
 }

@@ -128,6 +128,9 @@ impl Marks {
 impl Mark {
     fn draw(&self, canvas: &mut Canvas, place: &impl Fn(Point) -> Option<Point>) {
         let Self { shape, color, points } = self;
+        if points.is_empty() {
+            return;
+        }
         let placed = || points.iter().filter_map(|&point| place(point));
         match shape {
             Shape::Specks => {}

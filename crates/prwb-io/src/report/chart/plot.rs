@@ -1,5 +1,7 @@
 //! Marks on two axes.
 
+use std::collections::BTreeMap;
+
 use super::axis::Span;
 use super::canvas::{Canvas, WIDTH, through};
 use super::marks::{Mark, Marks, Shape};
@@ -22,7 +24,7 @@ pub struct Plot {
     included: Vec<Point>,
     /// Two corners of a box that is shown, whatever the marks. Those beyond it are left out.
     pub frame: Option<[Point; 2]>,
-    /// With a heading, the plot is a small one among others.
+    /// With a heading, the plot is a small one among others. A second line may be a long list.
     pub heading: String,
     /// A name and a remark for each band of the second axis, from the top. Band i is about y = −i.
     pub rows: Vec<(String, String)>,
@@ -99,6 +101,13 @@ impl Plot {
         pairs: impl IntoIterator<Item = [Point; 2]>,
     ) -> &mut Self {
         self.mark(Shape::Links, color, pairs.into_iter().flatten())
+    }
+
+    /// A thin line between the dots of each pair of measures.
+    pub fn join(&mut self, pairs: &[[usize; 2]]) -> &mut Self {
+        let places = BTreeMap::from_iter(self.marks.dots.iter().map(|dot| (dot.measure, dot.at)));
+        let ends = |[a, b]: &[usize; 2]| Some([*places.get(a)?, *places.get(b)?]);
+        self.links(Color::Soft, pairs.iter().filter_map(ends))
     }
 
     /// A pale band through (x, low, high).

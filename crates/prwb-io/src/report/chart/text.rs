@@ -113,6 +113,18 @@ pub fn fitted<T: AsRef<str>>(names: impl IntoIterator<Item = T>, width: f64) -> 
     tries.find(|short| widest(short) <= width).unwrap_or_else(|| shortened(&names, LEAST))
 }
 
+/// A list with commas, on as many lines of this `width` as it needs.
+pub fn wrapped(list: &str, width: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for term in fitted(list.split_inclusive(", "), width) {
+        match lines.last_mut().filter(|line| widest([&line]) + widest([&term]) <= width) {
+            Some(line) => *line += &term,
+            None => lines.push(term),
+        }
+    }
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
