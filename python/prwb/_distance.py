@@ -258,11 +258,16 @@ def pairwise_distances(
     `kind` of cost: if any pair is too large for an exact one, all are debiased estimates.
 
     Args:
-        clouds: A sequence or mapping of clouds, or one table that `group` splits.
+        clouds: A sequence or mapping of clouds, or one table that `group` splits. An item that is
+            None, as a text with no known word is, has distances of NaN.
         masses: An array for each cloud, or the name of a column.
         others: More clouds. The result is then the (m, len(others)) matrix of distances to them.
         options: Those of `distance`.
     """
+    if _has_gaps(clouds) or _has_gaps(others):
+        if masses is not None:
+            raise ValueError("masses cannot be given for items that include None")
+        return _with_gaps(clouds, others, dim=dim, reg=reg, **options)
     rows = as_clouds(clouds, masses, group)
     columns = None
     if others is not None:
@@ -274,6 +279,19 @@ def pairwise_distances(
     if unconverged := found["unconverged"]:
         _warn(f"{unconverged} of the distances", stacklevel=3)
     return _matrix(found["distances"], found["kind"])
+
+
+def _has_gaps(items: Any) -> bool:
+    return isinstance(items, list | tuple) and any(item is None for item in items)
+
+
+def _with_gaps(clouds: Any, others: Any, **options: Any) -> DistanceMatrix:
+    sides = [list(clouds), list(clouds if others is None else others)]
+    rows, columns = ([item for item in side if item is not None] for side in sides)
+    found = pairwise_distances(rows, others=None if others is None else columns, **options)
+    full = np.full([len(side) for side in sides], np.nan)
+    full[np.ix_(*([item is not None for item in side] for side in sides))] = found
+    return _matrix(full, found.kind)
 
 
 def _distances(

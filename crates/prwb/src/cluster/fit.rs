@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use rand::seq::SliceRandom;
 
+use super::cohort::Cohort;
 use super::jobs::SampleShapes;
 use super::model::{Center, Clustering, Model, Round};
 use super::options::{ClusterOptions, Init};
@@ -132,7 +133,12 @@ impl ClusterProblem<'_> {
             self.measures.run(&job, self.observer)?.into_iter().flatten().collect();
         let clouds: Vec<_> =
             sample.iter().map(|item| &clouds[job.items.partition_point(|l| l < item)]).collect();
-        Ok((sample, start(&clouds, count, self.atoms, self.options, self.observer)?))
+        let sizes = Vec::from_iter(sample.iter().map(|&l| self.identities[l].size));
+        let are_draws = largest > 1 && sample.iter().all(|&l| self.identities[l].is_even);
+        let cohort =
+            are_draws.then_some(Cohort { measures: self.measures, items: &sample, sizes, seed });
+        let first = start(&clouds, cohort, count, self.atoms, self.options, self.observer)?;
+        Ok((sample, first))
     }
 
     /// Clusters all the items.
@@ -164,6 +170,7 @@ impl ClusterProblem<'_> {
                 projection: Projection::new(scaling, run.view.basis),
                 atoms: run.view.atoms,
                 assign_reg: self.options.assign_reg,
+                options: Some(ClusterOptions { threads: None, ..self.options.clone() }),
                 centers,
             },
             cost: outcome.mean_cost(),

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::options::ClusterOptions;
+use super::options::{ClusterOptions, ClusterSubspace};
 use super::pass::{AssignmentPass, Needed, Outcome};
 use super::shape::{Shape, View};
 use crate::data::normalized;
 use crate::error::{ensure, ensure_fits};
 use crate::exec::with_threads;
-use crate::{Matrix, Measure, Measures, Observer, Projection, Result};
+use crate::{Dim, Matrix, Measure, Measures, Observer, Projection, Result};
 
 /// The barycenter of one cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,9 @@ pub struct Model {
     pub assign_reg: Option<f64>,
     /// One for each cluster.
     pub centers: Vec<Center>,
+    /// The settings that it was fitted with. The first files lack them.
+    #[serde(default)]
+    pub(super) options: Option<ClusterOptions>,
 }
 
 /// Where each measure belongs.
@@ -71,6 +74,44 @@ impl Model {
     /// The dimension of the space in which measures are assigned.
     pub fn dim(&self) -> usize {
         self.projection.basis().map_or(self.data_dim(), Matrix::cols)
+    }
+
+    /// The settings that it was fitted with, or for the first files those that the model shows.
+    pub fn options(&self) -> ClusterOptions {
+        let (own, scaling) =
+            (self.centers.iter().find_map(|c| c.basis.as_ref()), self.projection.scaling.as_ref());
+        self.options.clone().unwrap_or_else(|| ClusterOptions {
+            dim: own
+                .or(self.projection.basis())
+                .map_or(Dim::Full, |basis| Dim::Exactly(basis.cols())),
+            subspace: if own.is_some() {
+                ClusterSubspace::PerCluster
+            } else {
+                ClusterSubspace::Shared
+            },
+            atoms: self.atoms,
+            assign_reg: self.assign_reg,
+            standardize: scaling.is_some_and(|by| by.whitening.is_none()),
+            whiten: scaling.is_some_and(|by| by.whitening.is_some()),
+            ..ClusterOptions::default()
+        })
+    }
+
+    /// The sum of the costs from the measures to their centres in the full space, which can be
+    /// compared between subspaces.
+    pub fn full_cost(
+        &self,
+        measures: &Measures<'_>,
+        threads: Option<usize>,
+        observer: &dyn Observer,
+    ) -> Result<f64> {
+        let labels = self.assign(measures, threads, observer)?.labels;
+        let full = Self {
+            projection: Projection::new(self.projection.scaling.clone(), None),
+            ..self.clone()
+        };
+        let distances = full.distances(measures, threads, observer)?;
+        Ok(distances.iter_rows().zip(labels).map(|(row, label)| row[label].powi(2)).sum())
     }
 
     /// Refuses a model whose parts do not fit together, as one from a damaged file may not.

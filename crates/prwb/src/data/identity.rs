@@ -15,6 +15,8 @@ pub(crate) struct Identity {
     pub fingerprint: u64,
     /// The number of points that have mass.
     pub size: usize,
+    /// Whether those masses are equal, as those of draws from a distribution are.
+    pub is_even: bool,
 }
 
 impl Job for Identify {
@@ -39,7 +41,9 @@ fn identify(measure: &Measure<'_>) -> Identity {
     }
     // An irrational factor keeps simple masses from landing on a half, where rounding could differ.
     let [low, high] = sums.map(|sum| (sum * std::f64::consts::FRAC_PI_4).round() as u64);
-    Identity { fingerprint: low | (high << 32), size }
+    let is_even = measure.is_uniform()
+        || measure.mass().iter().all(|&p| p == 0.0 || (p * size as f64 - 1.0).abs() < 1e-9);
+    Identity { fingerprint: low | (high << 32), size, is_even }
 }
 
 /// One step of the SplitMix64 generator.

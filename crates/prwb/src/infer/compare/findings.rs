@@ -77,9 +77,13 @@ impl Findings<'_> {
         let p_value = |f: usize| if self.is_shared(f) { adjusted(self.square(f)) } else { 1.0 };
         let differs = |f: &usize| adjusted(self.square(*f)) <= LEVEL && self.is_shared(*f);
         let first_share = self.atlas.span(FeatureKind::Share).start;
+        // The change per point, which is greatest for the region that fits a population best.
         let strength = |region: usize| {
-            let own = self.atlas.state_of(region).chain([first_share + region]).filter(differs);
-            Some((own.map(|f| self.square(f)).reduce(f64::max)?, region))
+            let change = |f: usize| self.square(f).sqrt() * self.features.lengths[f];
+            let root = self.atlas.region_share(region).sqrt();
+            let states = self.atlas.state_of(region).filter(differs).map(|f| root * change(f));
+            let share = Some(first_share + region).filter(differs).map(|f| 2.0 * change(f));
+            Some((states.chain(share).reduce(f64::max)?, region))
         };
         let mut ranked = Vec::from_iter((0..self.atlas.regions.len()).filter_map(strength));
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
