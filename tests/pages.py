@@ -17,7 +17,7 @@ LONG = "2024_study_of_peripheral_blood_donor{}_panel_A_stimulated_export.fcs"
 NAMES = [MARKUP, "mean", "nearest", *(LONG.format(i) for i in (3, 4))]
 NAMES += [f"sample {i}" for i in range(5, 30)]
 TAGS = "html head meta link title style script body header h1 h2 dl div dt dd ul li main section p"
-TAGS += " b footer details summary pre dfn figure svg g rect path circle text"
+TAGS += " b footer details summary pre  span dfn figure svg g rect path circle text"
 TAGS += " table thead tbody tr th td"
 
 ALL = ["all.csv", "--group", "name", "--label", "kind"]

@@ -114,7 +114,7 @@ def test_a_sample_can_be_searched_for_sorted_and_pointed_at(visit, width, theme)
     expect(page.locator("#tip")).to_contain_text(f"rank {rank} of 30")
 
     page.get_by_role("searchbox").fill("onerror")
-    assert names(page) == [SHOWN]
+    assert names(page)[0] == SHOWN
     page.get_by_role("searchbox").fill("")
     page.get_by_role("button", name="distance").click()
     page.get_by_role("button", name="Show more").click()

@@ -13,7 +13,7 @@ use super::study::Study;
 use super::view::View;
 
 /// The most columns that get plots of their own.
-const MOST_COLUMNS: usize = 6;
+const MOST_COLUMNS: usize = 30;
 /// The most populations, and as many columns, in the table of the samples.
 const MOST_LISTED: usize = 3;
 
@@ -30,13 +30,13 @@ pub fn comparison(
     let mut panels = vec![Panel::Answer(verdict(result))];
     panels.extend(populations::answers(result, naming.columns));
     if !result.populations.is_empty() {
-        panels.push(populations::plots(result, &study).into());
+        panels.extend(populations::plots(result, &study).overflowing());
         panels.push(populations::table(result, naming.columns).into());
     }
     if !differing.is_empty() {
         let names = in_words(differing.iter().map(|&j| &naming.columns[j]));
         panels.push(Panel::Answer(format!("Taken one by one, these columns differ: {names}.")));
-        panels.push(differing_columns(result, &clouds, &study).into());
+        panels.extend(differing_columns(result, &clouds, &study).overflowing());
     }
     panels.extend(confirmed_directions(result, &clouds));
 
@@ -71,7 +71,7 @@ fn verdict(result: &Comparison) -> String {
     } else {
         format!("There is no evidence that {claim}")
     };
-    format!("{verdict} (p-value {}).", brief(result.p_value))
+    format!("{verdict} (p\u{a0}=\u{a0}{}).", brief(result.p_value))
 }
 
 fn differing_columns(result: &Comparison, clouds: &Clouds<'_>, study: &Study<'_>) -> Section {

@@ -66,7 +66,7 @@ impl Glossary {
 
     /// Markup that explains the terms which `texts` are the first to use.
     pub fn explain<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) -> String {
-        let text = Vec::from_iter(texts).join(" ").to_lowercase();
+        let text = Vec::from_iter(texts).join(" ").to_lowercase().replace("(p\u{a0}=", "p-value ");
         let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '-'));
         let is_used = |(term, _): &mut (&str, &str)| {
             let term = term.to_lowercase();

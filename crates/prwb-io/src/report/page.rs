@@ -103,7 +103,7 @@ pub fn page(summary: &Summary, panels: &[Panel]) -> String {
 <body>{header}
 <main class="panels">{evidence}</main>
 <footer class="panels"><section><h2>How this page was made</h2><dl>{version}{PROVENANCE}{units}</dl></section></footer>
-<details><summary>The summary in numbers, and the solver's details</summary><div class="panels">
+<details><summary>More: the summary in numbers, further figures and the solver's details</summary><div class="panels">
 <section class="wide"><h2>The summary</h2><pre>{facts}</pre>{terms}</section>{details}</div></details>
 <script>{script}</script></body></html>
 "#,

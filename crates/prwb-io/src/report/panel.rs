@@ -62,6 +62,18 @@ impl Section {
         Self { table: Some(table), ..Self::new(title, caption, []) }
     }
 
+    /// The section with its first figures, and any others among the details.
+    pub(super) fn overflowing(mut self) -> Vec<Panel> {
+        const MOST_FIGURES: usize = 12;
+        if self.figures.len() <= MOST_FIGURES {
+            return vec![self.into()];
+        }
+        let rest = self.figures.split_off(MOST_FIGURES);
+        let more = Self::new(format!("{}, continued", self.title), self.caption.clone(), rest);
+        self.caption += " More are folded away at the end of the page.";
+        vec![self.into(), more.folded().into()]
+    }
+
     pub(super) fn folded(self) -> Self {
         Self { is_folded: true, ..self }
     }

@@ -10,7 +10,7 @@ use crate::wording::counted;
 
 /// The most populations in the answer, the most plots of them, and the most states of one.
 const MOST_TOLD: usize = 2;
-const MOST_PLOTS: usize = 12;
+const MOST_PLOTS: usize = 60;
 const MOST_STATES: usize = 2;
 
 /// A sentence for each of the clearest populations.

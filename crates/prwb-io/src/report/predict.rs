@@ -9,6 +9,7 @@ use super::panel::{Panel, Section, in_words};
 use super::samples::{Naming, Samples, descending, roster};
 use super::study::Study;
 use crate::cohort::{favored, likeliest, population_name};
+use crate::summary::LEAST_IMPORTANCE;
 use crate::wording::counted;
 
 const MOST_BARS: usize = 12;
@@ -204,6 +205,10 @@ fn importances(model: &Predictor, columns: &[String]) -> Section {
     Section::new("What the model rests on", caption, [chart::bars(&[(String::new(), bars)], &[])])
 }
 
+fn main_drivers(model: &Predictor) -> impl Iterator<Item = &Driver> {
+    model.drivers.populations.iter().filter(|driver| driver.importance >= LEAST_IMPORTANCE)
+}
+
 fn drivers_by_group(
     model: &Predictor,
     study: &Study<'_>,
@@ -221,8 +226,7 @@ fn drivers_by_group(
             Vec::from_iter(vectors.iter_rows().map(|vector| atlas.share_in(vector, driver.region)));
         study.shares(format!("Population {number}\n{name}"), &shares)
     };
-    let by_share =
-        model.drivers.populations.iter().zip(1..).filter(|(driver, _)| driver.state.is_none());
+    let by_share = main_drivers(model).zip(1..).filter(|(driver, _)| driver.state.is_none());
     let figures = descending(&model.drivers.columns)
         .into_iter()
         .take(MOST_PLOTS)
@@ -236,7 +240,7 @@ fn drivers_by_group(
 }
 
 fn driving_populations(model: &Predictor, columns: &[String]) -> Option<Panel> {
-    let (all, mut table) = (|| model.drivers.populations.iter(), Table::default());
+    let (all, mut table) = (|| main_drivers(model), Table::default());
     let name = |(driver, number): (&Driver, usize)| {
         format!("{number}: {}", population_name(&model.atlas.markers(driver.region), columns))
     };

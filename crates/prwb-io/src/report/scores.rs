@@ -81,7 +81,7 @@ impl<'a> Ranking<'a> {
             plot.name(at(l), &self.samples.naming.names[l]);
         }
         let mut caption = format!(
-            "Each dot is one sample. It is unusual if its p-value is at most {LEVEL}, as one in twenty may be by chance."
+            "Each dot is one sample's departure. A sample is unusual if its p-value is at most {LEVEL}, as one in twenty may be by chance."
         );
         if let Some(level) = self.threshold() {
             let order = descending(&across);

@@ -178,9 +178,9 @@ function enliven(box) {
     found = sorted;
     if (query) {
       texts ??= new Map(rows.map((row) => [row, [...row.cells].map((cell) => cell.textContent.toLowerCase())]));
-      const isNamed = (row) => texts.get(row)[0] === query;
+      const byName = (row) => (texts.get(row)[0] === query) + texts.get(row)[0].includes(query);
       found = sorted.filter((row) => texts.get(row).some((text) => text.includes(query)));
-      found.sort((a, b) => isNamed(b) - isNamed(a));
+      found.sort((a, b) => byName(b) - byName(a));
     }
     [limit, chosen] = [first, undefined];
     show();

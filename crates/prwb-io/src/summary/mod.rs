@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use barycenter::{barycenter, barycenter_warning};
 pub use compare::comparison;
 pub use distance::{by_dim, distance, kind_name, pairwise};
-pub use predict::{learning, predictions};
+pub use predict::{LEAST_IMPORTANCE, learning, predictions};
 pub use review::scores;
 
 use crate::wording::{counted, listed, rounded, shown};

@@ -10,7 +10,7 @@ use crate::wording::{counted, listed, shown};
 
 /// Up to this many columns, and as many populations, are named if they have this importance.
 const MOST_DRIVERS: usize = 4;
-const LEAST_IMPORTANCE: f64 = 0.02;
+pub const LEAST_IMPORTANCE: f64 = 0.02;
 /// Up to this many predicted samples get a line each.
 const MOST_SAMPLES: usize = 20;
 
