@@ -136,6 +136,17 @@ def test_the_keyboard_reaches_dots_and_their_rows(visit):
     assert last != first and last.startswith(page.locator("tr.chosen td").first.text_content())
 
 
+def test_one_of_thousands_of_dots_can_be_found_and_pointed_at(visit, tmp_path):
+    clouds = [np.array([[0.001 * i, i % 3]]) for i in range(1500)]
+    prwb.DistributionKMeans(2).fit(clouds).report().save(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    page.get_by_role("searchbox").fill("cloud 149")
+    assert names(page)[0] == "cloud 149" and len(names(page)) == 11
+    page.get_by_role("searchbox").fill("cloud 1499")
+    point_at(page, page.locator(".chosen circle").first)
+    expect(page.locator("#tip")).to_contain_text("margin")
+
+
 def test_a_cell_of_a_heat_map_tells_its_names_and_value(visit, tmp_path):
     distances = [[0, 1.5, 9], [1.5, 0, 8], [9, 8, 0]]
     prwb.Report.of_matrix(distances, NAMES[:3]).save(tmp_path / "page.html")

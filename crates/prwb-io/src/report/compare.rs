@@ -24,7 +24,8 @@ pub fn comparison(
     naming: Naming<'_>,
     observer: &dyn Observer,
 ) -> Result<Vec<Panel>> {
-    let labels = result.labels();
+    let groups = populations::group_names(result);
+    let labels = Vec::from_iter(result.membership.iter().map(|&group| groups[group].clone()));
     let clouds = Clouds::new(measures, Naming { classes: Some(&labels), ..naming }, observer)?;
     let (study, differing) = (Study { samples: &clouds.samples, design }, result.differing());
     let mut panels = vec![Panel::Answer(verdict(result))];
@@ -130,7 +131,7 @@ fn every_column(result: &Comparison, names: &[String]) -> Section {
         .texts("column", names)
         .numbers("p-value", columns.iter().map(|column| brief(column.p_value)));
     table.numbers("cost over chance", columns.iter().map(|column| brief(column.ratio)));
-    for (g, group) in result.groups.iter().enumerate() {
+    for (g, group) in populations::group_names(result).iter().enumerate() {
         table.numbers(
             &format!("mean in {group}"),
             columns.iter().map(|column| brief(column.means[g])),

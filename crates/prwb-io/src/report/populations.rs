@@ -13,13 +13,21 @@ const MOST_TOLD: usize = 2;
 const MOST_PLOTS: usize = 60;
 const MOST_STATES: usize = 2;
 
+/// Along an outcome, the groups are its two halves, which "low" and "high" alone would not tell.
+pub fn group_names(result: &Comparison) -> Vec<String> {
+    let name = |group: &String| {
+        if result.is_outcome { format!("the {group} half") } else { group.clone() }
+    };
+    result.groups.iter().map(name).collect()
+}
+
 /// A sentence for each of the clearest populations.
 pub fn answers(result: &Comparison, columns: &[String]) -> Vec<Panel> {
     let in_groups = |values: &[f64], word: fn(f64) -> String| {
         in_words(
             values
                 .iter()
-                .zip(&result.groups)
+                .zip(group_names(result))
                 .map(|(&value, group)| format!("{} in {group}", word(value))),
         )
     };
@@ -78,7 +86,7 @@ pub fn table(result: &Comparison, columns: &[String]) -> Section {
     };
     table.texts("population", all().zip(1..).map(name)).texts("changed", all().map(change));
     table.numbers("p-value", all().map(|found| brief(found.p_value)));
-    for (g, group) in result.groups.iter().enumerate() {
+    for (g, group) in group_names(result).iter().enumerate() {
         table.numbers(&format!("share in {group}"), all().map(|found| percent(found.shares[g])));
     }
     let state = |state: &State| {
@@ -86,7 +94,7 @@ pub fn table(result: &Comparison, columns: &[String]) -> Section {
         format!("{}: {}", columns[state.column], means.join(" / "))
     };
     if all().any(|found| !found.states.is_empty()) {
-        let heading = format!("state in {}", result.groups.join(" / "));
+        let heading = format!("state in {}", group_names(result).join(" / "));
         table.texts(
             &heading,
             all().map(|found| Vec::from_iter(found.states.iter().map(state)).join("; ")),

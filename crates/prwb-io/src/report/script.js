@@ -42,6 +42,8 @@ function spotsOf(svg) {
       const [x, y] = ["cx", "cy"].map((name) => +dot.getAttribute(name));
       return { x, y, text, measure: dot.dataset.measure };
     });
+    for (const [[x, y], measure, text] of JSON.parse(svg.querySelector("[data-dots]")?.dataset.dots ?? "[]"))
+      spots.push({ x, y, text, measure: `${measure}` });
     return { spots: spots.sort((a, b) => a.x - b.x), stride: 1, reach: 10 };
   }
   const { rows, columns, measures, unit, values } = JSON.parse(grid.dataset.cells);
@@ -177,11 +179,13 @@ function enliven(box) {
     const query = search.value.trim().toLowerCase();
     found = sorted;
     if (query) {
-      texts ??= new Map(rows.map((row) => [row, [...row.cells].map((cell) => cell.textContent.toLowerCase())]));
-      const byName = (row) => (texts.get(row)[0] === query) + texts.get(row)[0].includes(query);
-      found = sorted.filter((row) => texts.get(row).some((text) => text.includes(query)));
-      found.sort((a, b) => byName(b) - byName(a));
-    }
+      texts ??= new Map(rows.map((row) => [row, row.textContent.toLowerCase()]));
+      const isMatch = (cell) => cell.textContent.toLowerCase().includes(query);
+      const byName = ({ cells: [name] }) => isMatch(name) + (name.textContent.length === query.length && isMatch(name));
+      // The whole row's text rules most out, without a look at their cells.
+      found = sorted.filter((row) => texts.get(row).includes(query) && [...row.cells].some(isMatch));
+      found = [2, 1, 0].flatMap((grade) => found.filter((row) => byName(row) === grade));
+}
     [limit, chosen] = [first, undefined];
     show();
   }
@@ -222,7 +226,7 @@ function enliven(box) {
 
 for (const svg of all("svg")) {
   offerFiles(svg);
-  if (svg.querySelector("[data-measure], [data-cells]")) explore(svg);
+  if (svg.querySelector("[data-measure], [data-dots], [data-cells]")) explore(svg);
 }
 all(".table").forEach(enliven);
 addEventListener("wheel", () => (tip.hidden = true), { passive: true });

@@ -50,7 +50,8 @@ impl Study<'_> {
                     self.samples.dot(l, [values[l], outcome[l]], &tip)
                 };
                 let mut plot = Plot::new(axis, "outcome");
-                plot.dots(self.samples.drawn().into_iter().map(dot));
+                plot.dots(self.samples.drawn().into_iter().map(dot))
+                    .keys(self.samples.classes_legend());
                 plot
             }
             None => self.samples.by_class(axis, values, word),

@@ -4,7 +4,7 @@ use prwb::Matrix;
 use serde_json::json;
 
 use super::canvas::{Canvas, WIDTH};
-use super::text::{brief, escaped, fitted, widest};
+use super::text::{attribute, brief, fitted, widest};
 use super::{Color, Coloring, Figure};
 
 const LEVELS: usize = 48;
@@ -128,17 +128,8 @@ impl HeatMap<'_> {
             dx * cols as f64,
             bottom - top,
             Color::Rule,
-            escaped(&ascii(&cells.to_string()))
+            attribute(&cells)
         ));
         canvas.finish("", [width, key + 32.0])
     }
-}
-
-/// JSON with only printable ASCII, which escaping for markup then leaves valid.
-fn ascii(json: &str) -> String {
-    let unit = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    json.encode_utf16().map(unit).collect()
 }

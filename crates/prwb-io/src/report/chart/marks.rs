@@ -1,13 +1,17 @@
 //! What a plot draws inside its axes.
 
+use serde_json::json;
+
 use super::canvas::{Canvas, through};
-use super::text::{escaped, fitted, widest};
+use super::text::{attribute, escaped, fitted, widest};
 use super::{Color, Point};
 
 /// Points of different colours are laid down in this many turns, so that none hides the others.
 const TURNS: usize = 8;
 /// A line of no more points than this marks each.
 const MARKED: usize = 30;
+/// Up to this many dots are elements of their own.
+const CROWD: usize = 1000;
 
 /// A dot that stands for one measure, and is linked to its row of the page's table.
 pub struct Dot {
@@ -70,25 +74,34 @@ impl Marks {
     }
 
     fn draw_specks(&self, canvas: &mut Canvas, place: &impl Fn(Point) -> Option<Point>) {
-        let specks = || self.shapes.iter().filter(|mark| matches!(mark.shape, Shape::Specks));
-        let count = specks().map(|mark| mark.points.len()).sum::<usize>().max(1) as f64;
-        let width = (20.0 / count.powf(0.28)).clamp(2.0, 6.0).round();
-        for turn in 0..TURNS {
-            for Mark { color, points, .. } in specks() {
-                let placed = points.iter().skip(turn).step_by(TURNS).filter_map(|&at| place(at));
-                let data: String = placed.map(|[x, y]| format!("M{x:.1} {y:.1}h0")).collect();
-                if !data.is_empty() {
-                    canvas.stroke(&data, *color, width, "opacity=\".6\"");
-                }
+        let specks = self.shapes.iter().filter(|mark| matches!(mark.shape, Shape::Specks));
+        let placed =
+            |mark: &Mark| (mark.color, mark.points.iter().filter_map(|&at| place(at)).collect());
+        scatter(canvas, &Vec::from_iter(specks.map(placed)));
+    }
+
+    /// So many dots as elements would slow the page, so the script gets them as a list.
+    fn draw_crowd(&self, canvas: &mut Canvas, place: &impl Fn(Point) -> Option<Point>) {
+        let (mut layers, mut list) = (Vec::<(Color, Vec<Point>)>::new(), Vec::new());
+        for Dot { measure, at, color, tip } in &self.dots {
+            let Some(at) = place(*at) else { continue };
+            match layers.iter_mut().find(|layer| layer.0 == *color) {
+                Some(layer) => layer.1.push(at),
+                None => layers.push((*color, vec![at])),
             }
+            list.push((at.map(|value| (10.0 * value).round() / 10.0), measure, tip));
         }
+        scatter(canvas, &layers);
+        canvas.raw(&format!("<g data-dots=\"{}\"/>", attribute(&json!(list))));
     }
 
     fn draw_dots(&self, canvas: &mut Canvas, place: &impl Fn(Point) -> Option<Point>) {
-        if self.dots.is_empty() {
-            return;
+        match self.dots.len() {
+            0 => return,
+            1..=CROWD => {}
+            _ => return self.draw_crowd(canvas, place),
         }
-        let radius = (9.0 / (self.dots.len() as f64).powf(0.2)).clamp(1.6, 4.5);
+        let radius = (9.0 / (self.dots.len() as f64).powf(0.2)).min(4.5);
         canvas.raw(&format!(
             "<g fill-opacity=\".85\" stroke=\"{}\" stroke-width=\"{:.1}\">",
             Color::Paper,
@@ -121,6 +134,19 @@ impl Marks {
                 taken.push([left - 10.0, left + length + 10.0, y]);
                 canvas.text([x + gap, y], anchor, Color::Ink, &name);
             }
+        }
+    }
+}
+
+/// Draws the points of each colour. They shrink as their number grows.
+fn scatter(canvas: &mut Canvas, layers: &[(Color, Vec<Point>)]) {
+    let count = layers.iter().map(|layer| layer.1.len()).sum::<usize>().max(1) as f64;
+    let width = (26.0 / count.powf(0.28)).clamp(2.0, 6.0).round();
+    for turn in 0..TURNS {
+        for (color, points) in layers.iter().filter(|layer| layer.1.len() > turn) {
+            let chosen = points.iter().skip(turn).step_by(TURNS);
+            let data: String = chosen.map(|[x, y]| format!("M{x:.1} {y:.1}h0")).collect();
+            canvas.stroke(&data, *color, width, "opacity=\".65\"");
         }
     }
 }

@@ -40,6 +40,19 @@ pub fn escaped(text: &str) -> String {
     safe
 }
 
+/// JSON for the page's script, as the value of an attribute.
+pub fn attribute(json: &serde_json::Value) -> String {
+    // With only printable ASCII, escaping it for markup leaves it valid.
+    let mut ascii = String::new();
+    for unit in json.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') => ascii.push(byte.into()),
+            _ => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    escaped(&ascii)
+}
+
 /// `text` with a code for each character that XML forbids, or that would reverse what follows it.
 fn printable(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(|letter| {
