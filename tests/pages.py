@@ -29,9 +29,14 @@ KINDS = {
     "barycenter": (
         ["barycenter", *ALL, *QUICK],
         "The clouds differ by more than chance explains.",
-        ["The columns behind each direction", "Outlier scores", "Convergence", SHOWN],
+        ["The columns behind each direction", "Outlier scores", "Convergence", "median", SHOWN],
     ),
     "scores": (["apply", "barycenter/model.prwb", *ALL], "Of 30 samples,", ["rank", SHOWN]),
+    "corrected": (
+        ["apply", "barycenter/model.prwb", *ALL[:3], "--source", "batch"],
+        "30 samples moved onto the barycenter",
+        ["Before and after", "How far each column moved", "b, after"],
+    ),
     "pair": (TWO, "The clouds differ by more than chance explains", ["The distance between"]),
     "dims": ([*TWO, "--dim", "1-3"], "The clouds differ", ["Cost against dim"]),
     "matrix": (["distance", *ALL], "The most alike are", ["For 30 of 30 measures", SHOWN]),
@@ -83,7 +88,7 @@ def write_all(folder):
     frames = [
         pd.DataFrame(
             rng.normal(size=(60, 3)) + 4 * np.eye(3)[i % 3], columns=[MARKUP, "b", "c"]
-        ).assign(name=name, kind=f"kind {i % 3}")
+        ).assign(name=name, kind=f"kind {i % 3}", batch=NAMES[6 + i % 3])
         for i, name in enumerate(NAMES)
     ]
     pd.concat(frames).to_csv(folder / "all.csv", index=False)

@@ -21,6 +21,8 @@ from prwb._clouds import (
     is_on_workers,
     on_workers,
 )
+from prwb._distribution import Distribution
+from prwb._images import Images
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._reference import Reference, Scores
 from prwb._report import Report, names_of, stamped
@@ -28,13 +30,15 @@ from prwb._review import Curves, Reviewable, rising
 from prwb._saved import fitted_steps
 
 
-class Barycenter(Reviewable):
+class Barycenter(Reviewable, Distribution):
     """What `barycenter` found.
 
-    After `standardize` or `whiten`, `support` is in the data's units and the rest in scaled ones.
+    After `standardize` or `whiten`, `support`, `mean`, `covariance`, `quantiles`, `sample` and
+    `transport` are in the data's units, and the rest in scaled ones.
 
     Attributes:
-        support: The atoms, (n, d).
+        support: The atoms, (n, d). Free ones have the barycenter's spread in every column, unless
+            there is no projection. `spread_kept` is then their share of a typical cloud's variance.
         mass: Their masses, (n,).
         cost: The weighted mean of `costs`.
         costs: Each cloud's transport cost to the barycenter, in the subspace.
@@ -71,6 +75,7 @@ class Barycenter(Reviewable):
     iterations: int
     starts: int
     best_starts: int
+    spread_kept: float | None
     kernel: Literal["dense", "grid"]
     weights: Array
     bases: Array | None = None
@@ -87,7 +92,7 @@ class Barycenter(Reviewable):
         steps: dict[str, Any],
     ) -> None:
         self._solved, self._clouds, self._steps = solved, clouds, steps
-        self._arrays, self._options = arrays, options
+        self._arrays, self._options, self._threads = arrays, options, options.get("threads")
         self.columns, self.names = clouds.columns, clouds.names
         fields = solved.fields()
         self._basis: Array | None = fields.pop("basis")
@@ -126,14 +131,18 @@ class Barycenter(Reviewable):
 
     @cached_property
     def reference(self) -> Reference:
-        """What `save` keeps, and what `score`, `align` and `sample` use."""
-        threads = self._options.get("threads")
-        return Reference(
-            _core.fit_reference(self._solved, self._clouds.raw, self._steps, threads), threads
-        )
+        """The barycenter without its clouds: what `save` keeps, and what `score` uses."""
+        fitted = self._solved, self._clouds.raw, self.names or []
+        return Reference(_core.fit_reference(*fitted, self._steps, self._threads), self._threads)
+
+    def _fit_maps(self) -> _core.Mapping:
+        return _core.Mapping.of_barycenter(self._solved, self._clouds.raw, self._threads)
+
+    def _sources(self) -> list[list[str]]:
+        return [self.names or []]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file that `prwb.load` and `prwb apply` read. It holds points of the data."""
+        """Writes the file that `prwb.load` and `prwb apply` read. It holds no row of the data."""
         self.reference.save(path)
 
     def score(self, clouds: Any = None, masses: Any = None, *, group: Any = None) -> Scores:
@@ -150,10 +159,6 @@ class Barycenter(Reviewable):
         if clouds is None:
             return self.reference._align(self._clouds)
         return self.reference.align(clouds, masses, group=group)
-
-    def sample(self, n: int, seed: int = 0) -> Array:
-        """A typical sample of `n` aligned points, which has the spread that the atoms lack."""
-        return self.reference.sample(n, seed)
 
     @property
     def outlier_scores(self) -> Array | None:
@@ -260,6 +265,8 @@ def barycenter(
     Warns:
         ConvergenceWarning: If the solver stops short of `tol`.
     """
+    if isinstance(clouds, Images) and support is None:
+        support = clouds.points
     is_histograms = group is None and not isinstance(masses, str) and _is_one_array(clouds)
     if masses is not None and is_histograms:
         shared = as_clouds([clouds])

@@ -3,6 +3,7 @@
 use clap::Args;
 use prwb::Observer;
 use prwb::infer::{Curves, Diagnostics, Reference, Score};
+use prwb::{Distribution, Matrix};
 use prwb_io::{DataSet, OutputFolder, Result, report};
 use prwb_io::{View, view};
 
@@ -12,6 +13,8 @@ pub const SCORES_FILE: &str = "scores.csv";
 pub const SHARES_FILE: &str = "shares.csv";
 pub const CHANCE_FILE: &str = "chance.csv";
 pub const ALIGNED_FILE: &str = "aligned.csv";
+pub const DISTRIBUTION_FILE: &str = "distribution.csv";
+const LEVELS: [f64; 7] = [0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975];
 pub const SAMPLE_FILE: &str = "sample.csv";
 /// The file of shares lists this many points.
 const MOST_SHARES: usize = 10_000;
@@ -22,7 +25,7 @@ pub struct ReferenceArgs {
     /// Write aligned.csv: every point, moved onto the barycenter inside the subspace only
     #[arg(long, requires = "out")]
     align: bool,
-    /// Write sample.csv: a typical sample of this many aligned points
+    /// Write sample.csv: this many new points, drawn from the barycenter
     #[arg(long, value_name = "N", requires = "out")]
     sample: Option<usize>,
 }
@@ -41,7 +44,7 @@ impl ReferenceArgs {
         observer: &dyn Observer,
     ) -> Result<()> {
         if let Some(count) = self.sample {
-            let points = reference.sample(count, seed)?;
+            let points = reference.distribution.sample(count, seed)?;
             files.csv(SAMPLE_FILE, |table| {
                 table.texts(&data.columns)?.end_row()?;
                 points.iter_rows().try_for_each(|point| table.numbers(point)?.end_row())
@@ -146,4 +149,17 @@ pub fn write_scores(files: &mut OutputFolder, scores: &[Score], data: &DataSet) 
         }
         Ok(())
     })
+}
+
+/// Each column's mean, standard deviation and quantiles.
+pub fn write_distribution(
+    files: &mut OutputFolder,
+    found: &Distribution,
+    columns: &[String],
+) -> Result<()> {
+    let moments = Matrix::from_rows(columns.len(), [found.mean(), &found.deviations()]);
+    let table = Matrix::stack(columns.len(), [&moments, &found.quantiles(&LEVELS)?]).transpose();
+    let levels = LEVELS.iter().map(|level| format!("q{}", 100.0 * level));
+    let headings = Vec::from_iter(["mean".into(), "sd".into()].into_iter().chain(levels));
+    files.matrix(DISTRIBUTION_FILE, "column", columns, &headings, &table)
 }

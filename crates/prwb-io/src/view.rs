@@ -2,7 +2,7 @@
 //! takes it as attributes, with its arrays as NumPy's.
 
 use prwb::infer::{Curves, Diagnostics, Reference, Score, ZScore};
-use prwb::{Assignment, Barycenter, Clustering, Distance, Matrix, Pairwise, Trimmed};
+use prwb::{Assignment, Barycenter, Clustering, Distance, Distribution, Matrix, Pairwise, Trimmed};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -99,7 +99,7 @@ pub fn barycenter(result: &Barycenter) -> View {
         direction_costs: &result.direction_costs, support: &result.support, mass: &result.mass;
         cost: result.cost, objective: result.objective, reg: result.reg,
         converged: result.converged(), stop: result.stop, iterations: result.iterations(),
-        kernel: result.kernel, starts: result.starts.solved, best_starts: result.starts.best,
+        kernel: result.kernel, spread_kept: result.spread_kept, starts: result.starts.solved, best_starts: result.starts.best,
         trim: trim(result.trimmed.as_ref()),
     };
     let Some(each) = &result.per_measure else { return shared };
@@ -115,10 +115,14 @@ fn trim(trimmed: Option<&Trimmed>) -> f64 {
     trimmed.map_or(0.0, |trimmed| trimmed.trim)
 }
 
+pub fn distribution(found: &Distribution) -> View {
+    view! { mean: found.mean().to_vec(), sd: found.deviations(); }
+}
+
 pub fn reference(saved: &Reference) -> View {
     view! {
         basis: saved.projection.basis(), support: &saved.support, mass: &saved.mass;
-        cost: saved.cost, objective: saved.objective, reg: saved.reg, converged: saved.converged,
+        cost: saved.cost, objective: saved.objective, reg: saved.reg, names: saved.names, labels: saved.labels, converged: saved.converged,
     }
 }
 

@@ -15,6 +15,7 @@ use crate::barycenter::Solved;
 use crate::convert::{self, raise};
 use crate::distance::Coupling;
 use crate::infer::Reviewed;
+use crate::maps::Mapping;
 use crate::remote::Clouds;
 use crate::saved::SavedModel;
 
@@ -35,6 +36,7 @@ fn barycenter_report(
     clouds: Clouds<'_>,
     names: Names,
     review: Option<&Reviewed>,
+    mapping: Option<&Mapping>,
 ) -> PyResult<String> {
     let (Solved(result), naming) = (solved, names.naming());
     clouds.run(py, None, |measures, observer| {
@@ -44,6 +46,9 @@ fn barycenter_report(
         if let Some(Reviewed(review)) = review {
             summary.review(review, result.cost, naming.names);
             report::add_review(&mut panels, (review, result.cost), naming, measures.sizes());
+        }
+        if let Some(distribution) = mapping.and_then(|mapping| mapping.1.as_ref()) {
+            panels.push(report::distribution(distribution, naming.columns)?);
         }
         prwb::Result::Ok(report::page(&summary, &panels))
     })

@@ -3,12 +3,11 @@
 use crate::atlas::{Describe, DrawPieces};
 use crate::cluster::jobs::{FetchShapes, SampleShapes};
 use crate::cluster::pass::AssignmentPass;
-use crate::data::Identify;
-use crate::data::Part;
 use crate::data::measures::{Handler, Header, handler};
 use crate::data::moments::{Covariance, Scatter, Variances};
 use crate::data::reduce::bins::Bin;
 use crate::data::subsample::{Count, Draw, Subsample};
+use crate::data::{Identify, Part};
 use crate::distance::pairwise::{Against, FetchClouds};
 use crate::exec::with_threads;
 use crate::infer::CostMeter;

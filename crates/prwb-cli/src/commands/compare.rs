@@ -32,7 +32,8 @@ Examples:
   prwb compare samples/ --label-file design.csv --label arm --block donor --out results
   prwb compare samples/ --label-file design.csv --outcome dose --covariate age")]
 pub struct Args {
-    /// The dimension of the subspace, or full for no projection [default: 2]
+    /// The dimension of the subspace, or full for no projection [default: 2, or full up to 3
+    /// columns]
     #[arg(long, value_name = "K", value_parser = options::dim)]
     dim: Option<Dim>,
     /// Columns of the label file whose effect is taken out, such as age or sex

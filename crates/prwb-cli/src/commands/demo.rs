@@ -2,7 +2,7 @@
 
 use clap::value_parser;
 use prwb::data::moments;
-use prwb::infer::{Diagnostics, Reference};
+use prwb::infer::{Diagnostics, Norms};
 use prwb::numeric::manifold;
 use prwb::numeric::random;
 use prwb::{Inputs, Matrix, Measure, Measures, Observer, Options};
@@ -74,9 +74,9 @@ impl Args {
         let inputs = Inputs::default();
         let result =
             prwb::barycenter_of(&Measures::new(&data.measures)?, &inputs, &options, observer)?;
-        let reference = Reference::new(&result, &data.measures, observer)?;
+        let norms = Norms::of(&result, &Measures::new(&data.measures)?, observer)?;
         let review = Diagnostics::of_barycenter(
-            (&result, &reference),
+            (&result, &norms),
             &data.measures,
             &inputs,
             &options,

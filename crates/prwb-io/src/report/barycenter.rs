@@ -1,12 +1,13 @@
 //! The panels of a barycenter.
 
-use prwb::{Barycenter, Measures, Observer, Record, Result};
+use prwb::numeric::vector::descending;
+use prwb::{Barycenter, Distribution, Measures, Observer, Record, Result};
 
-use super::chart::{Color, Plot, brief};
+use super::chart::{Color, Plot, Table, beside, brief};
 use super::clouds::Clouds;
 use super::directions::Directions;
 use super::panel::{Panel, Section};
-use super::samples::{Naming, descending, roster};
+use super::samples::{Naming, roster};
 use super::trimmed;
 use crate::wording::counted;
 
@@ -75,6 +76,26 @@ pub fn barycenter(
     panels.extend(convergence(result));
     panels.push(Panel::units(&result.projection));
     Ok(panels)
+}
+
+/// The barycenter's mean, spread and central interval in each column.
+pub fn distribution(found: &Distribution, columns: &[String]) -> Result<Panel> {
+    const LEVELS: [(&str, f64); 3] =
+        [("2.5% below", 0.025), ("median", 0.5), ("97.5% below", 0.975)];
+    let (deviations, quantiles) =
+        (found.deviations(), found.quantiles(&LEVELS.map(|level| level.1))?);
+    // A column far from zero needs more digits to show its interval.
+    let worded = |values: &[f64]| {
+        Vec::from_iter(values.iter().zip(&deviations).map(|(&value, &sd)| beside(value, sd)))
+    };
+    let mut table = Table::default();
+    table.texts("column", columns).numbers("mean", worded(found.mean()));
+    table.numbers("standard deviation", deviations.iter().copied().map(brief));
+    for ((heading, _), row) in LEVELS.into_iter().zip(quantiles.iter_rows()) {
+        table.numbers(heading, worded(row));
+    }
+    let caption = "The average cloud in each column's own units. 95% of it lies between the outer two values.";
+    Ok(Section::of_table("The barycenter, column by column", caption, table).into())
 }
 
 fn convergence(result: &Barycenter) -> Option<Panel> {

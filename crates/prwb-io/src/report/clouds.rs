@@ -20,6 +20,7 @@ const MOST_VALUES: usize = 2_000_000;
 const LEAST_FOR_CONTOURS: usize = 100;
 
 /// Some points of each cloud, and the mean of all its points.
+#[derive(Clone)]
 pub struct Clouds<'a> {
     pub samples: Samples<'a>,
     pub means: Matrix,
@@ -42,6 +43,15 @@ impl<'a> Clouds<'a> {
             draws: subsample::drawn(measures, &counts, &mut random::rng(0, 0), observer)?,
             total: measures.sizes().iter().sum(),
         })
+    }
+
+    /// The clouds after `map` has moved the drawn points of each. The means stay as they were.
+    pub fn moved(&self, map: impl Fn(usize, &Matrix) -> Result<Matrix>) -> Result<Self> {
+        let mut moved = self.clone();
+        for (l, points) in moved.draws.iter_mut().enumerate().filter(|one| one.1.rows() > 0) {
+            *points = map(l, points)?;
+        }
+        Ok(moved)
     }
 
     /// The clouds on the first directions of `basis`, or on the best axes that there are without.

@@ -1,10 +1,10 @@
 //! The columns behind the directions of a basis.
 
 use prwb::Matrix;
+use prwb::numeric::vector::descending;
 
 use super::chart::{self, Bar, Color};
 use super::panel::{Panel, Section, in_words};
-use super::samples::descending;
 use crate::summary::heaviest;
 use crate::wording::counted;
 

@@ -1,6 +1,5 @@
 //! The panels of a distance, and of its growth with the dimension.
 
-use prwb::data::subsample;
 use prwb::numeric::random;
 use prwb::{Distance, Measure, Measures, Observer, Result};
 
@@ -40,9 +39,9 @@ pub fn distance(
         let (mut plot, mut caption) = scene.points(true);
         if let Some(plan) = result.sparse_plan()? {
             let mass: Vec<f64> = plan.iter().map(|entry| entry.2).collect();
-            let positions = subsample::positions(MOST_LINKS, &mut random::rng(0, 0));
+            let positions = random::positions(MOST_LINKS, &mut random::rng(0, 0));
             let mut moves =
-                Vec::from_iter(subsample::locate(&mass, &positions).map(|(at, _)| plan[at]));
+                Vec::from_iter(random::locate(&mass, &positions).map(|(at, _)| plan[at]));
             moves.dedup();
             let from = scene.view.place(x.select(moves.iter().map(|entry| entry.0)));
             let to = scene.view.place(y.select(moves.iter().map(|entry| entry.1)));

@@ -2,10 +2,11 @@
 
 use prwb::Matrix;
 use prwb::numeric::svd::principal;
+use prwb::numeric::vector::descending;
 
 use super::chart::{Coloring, HeatMap, Plot, brief};
 use super::panel::{Panel, Section, in_words};
-use super::samples::{Naming, Samples, descending, roster, some_of};
+use super::samples::{Naming, Samples, roster, some_of};
 use crate::wording::counted;
 
 const MOST_ROWS: usize = 120;

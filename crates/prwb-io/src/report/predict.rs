@@ -2,11 +2,12 @@
 
 use prwb::data::moments::{Spread, equal};
 use prwb::infer::{Design, Driver, Estimate, Predictor, Validation};
+use prwb::numeric::vector::descending;
 use prwb::{Matrix, Measures, Observer, Result};
 
 use super::chart::{self, Bar, Color, HeatMap, Plot, Table, brief, percent};
 use super::panel::{Panel, Section, in_words};
-use super::samples::{Naming, Samples, descending, roster};
+use super::samples::{Naming, Samples, roster};
 use super::study::Study;
 use crate::cohort::{favored, likeliest, population_name};
 use crate::summary::LEAST_IMPORTANCE;

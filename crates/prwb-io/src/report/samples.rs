@@ -30,6 +30,7 @@ impl crate::DataSet {
 }
 
 /// The measures of a page, each with the one colour that it has throughout.
+#[derive(Clone)]
 pub struct Samples<'a> {
     pub naming: Naming<'a>,
     pub coloring: Coloring,
@@ -148,13 +149,6 @@ pub fn roster_of(panels: &mut [Panel]) -> Option<(&mut Table, &mut String)> {
     sections(panels).find_map(|Section { table, caption, .. }| {
         Some((table.as_mut().filter(|table| table.of_measures)?, caption))
     })
-}
-
-/// The positions of `values`, from the greatest to the least.
-pub fn descending(values: &[f64]) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..values.len());
-    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    order
 }
 
 /// At most `most` of the numbers below `count`, ascending. They are drawn at random, since even

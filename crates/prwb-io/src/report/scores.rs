@@ -1,10 +1,11 @@
 //! The one ranking of samples, from the most unusual to the least.
 
 use prwb::infer::{LEVEL, Score, ranked};
+use prwb::numeric::vector::descending;
 
 use super::chart::{Color, Plot, Table, brief};
 use super::panel::{Panel, Section, in_words};
-use super::samples::{Naming, Samples, descending, roster};
+use super::samples::{Naming, Samples, roster};
 use crate::wording::counted;
 
 const MOST_NAMED: usize = 8;

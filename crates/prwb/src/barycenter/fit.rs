@@ -1,5 +1,6 @@
 //! A barycenter from start to end: the checks, the scaling and the solve.
 
+use super::atoms::spread_atoms;
 use super::inputs::{Inputs, Subspace};
 use super::per_measure::solve_per_measure;
 use super::result::Barycenter;
@@ -9,6 +10,9 @@ use crate::error::{ensure, ensure_option};
 use crate::exec::with_threads;
 use crate::subspace::task::Support;
 use crate::{Measures, Observer, Options, Result, Scaling};
+
+/// Free atoms may number this many, or this many for each point if that is more.
+const MOST_ATOMS: (usize, usize) = (10_000, 4);
 
 /// [`crate::barycenter()`] with all that it can be given: masses, weights, a support, measures on
 /// workers, and an observer for progress and cancellation.
@@ -39,6 +43,14 @@ pub fn barycenter_of(
             Support::Fixed(points) => points.points(),
             _ => result.projection.unscale(result.support),
         };
+        let is_free = !matches!(inputs.support, Support::Fixed(_)) && result.per_measure.is_none();
+        let is_projected = result.projection.basis().is_some_and(|u| u.cols() < u.rows());
+        // With no iterations, the measures are equal, and are their own barycenter.
+        if is_free && is_projected && result.iterations() > 0 {
+            result.support = result.with_map_problem(measures, None, observer, |problem| {
+                spread_atoms(&result.atoms(), problem, options.seed)
+            })?;
+        }
         Ok(result)
     })
 }
@@ -59,6 +71,12 @@ fn check(measures: &Measures<'_>, inputs: &Inputs<'_>, options: &Options) -> Res
         !matches!(inputs.support, Support::Free(0)),
         "support",
         "must be at least 1 atom"
+    );
+    let most = MOST_ATOMS.0.max(MOST_ATOMS.1 * measures.sizes().iter().sum::<usize>());
+    ensure_option!(
+        !matches!(inputs.support, Support::Free(count) if count > most),
+        "support",
+        "must be at most {most} atoms for so few points"
     );
     ensure!(
         options.reg != Some(0.0)

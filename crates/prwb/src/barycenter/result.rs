@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::trim::Trimmed;
 use crate::distance::Distance;
 use crate::error::ensure;
+use crate::maps::{Distribution, MapProblem, Maps};
 use crate::numeric::manifold;
 use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Method, Projection, Result, Trimmed};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.
@@ -39,6 +41,8 @@ pub struct Barycenter {
     pub history: Vec<Record>,
     /// How the starts of `n_init` fared.
     pub starts: Starts,
+    /// The free atoms' variance over that of a typical cloud, where there is no projection.
+    pub spread_kept: Option<f64>,
     /// How the last sweep was computed.
     pub kernel: Method,
     /// ω, scaled to sum to one.
@@ -88,6 +92,50 @@ impl Barycenter {
         }
         let (rows, atoms) = self.ends(&self.kept(l, measure)?)?;
         self.plans[l].dense(&rows, &atoms)
+    }
+
+    /// Each measure's map onto the barycenter, and the barycenter as a distribution. `measures` are
+    /// those that it was computed from.
+    pub fn maps(
+        &self,
+        measures: &Measures<'_>,
+        observer: &dyn Observer,
+    ) -> Result<(Maps, Distribution)> {
+        let (count, d) = (self.weights.len(), self.support.cols());
+        ensure!(
+            (measures.len(), measures.dim()) == (count, d),
+            "the maps need the {count} clouds that the barycenter was computed from"
+        );
+        self.with_map_problem(measures, Some(&self.atoms()), observer, |problem| {
+            problem.with_distribution()
+        })
+    }
+
+    pub(crate) fn atoms(&self) -> Cloud {
+        Cloud { points: self.support.clone(), mass: self.mass.clone() }
+    }
+
+    /// Calls `work` with what the measures kept.
+    pub(super) fn with_map_problem<T>(
+        &self,
+        measures: &Measures<'_>,
+        guide: Option<&Cloud>,
+        observer: &dyn Observer,
+        work: impl FnOnce(MapProblem<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let kept = self
+            .trimmed
+            .as_ref()
+            .map(|_| Measures::from_vec(self.all_kept(measures.local_for("trim")?)?))
+            .transpose()?;
+        let measures = kept.as_ref().unwrap_or(measures);
+        work(MapProblem {
+            measures,
+            weights: &self.weights,
+            projection: &self.projection,
+            guide,
+            observer,
+        })
     }
 
     /// The points that one of `plans` is between, for a measure with its kept masses.

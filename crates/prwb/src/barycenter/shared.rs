@@ -4,16 +4,17 @@ use super::exact::{of_equal_measures, solve_exactly};
 use super::inputs::Inputs;
 use super::result::Barycenter;
 use super::schedule::support_schedule;
+use crate::data::trim::Trimmed;
 use crate::data::{Group, Spread, normalized, positive};
 use crate::exec::Quiet;
-use crate::numeric::axpy;
+use crate::numeric::{axpy, descending};
 use crate::subspace::entropic::solve_entropic;
 use crate::subspace::restarts::{Starts, best_of_starts};
 use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
-use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed};
+use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(
@@ -76,7 +77,11 @@ pub(crate) fn solve_shared(
         |options| solve(&Task { options: &options.beside(excluded), ..task }),
         values,
     )?;
-    Ok(Barycenter { starts, ..result })
+    let typical = deviations().iter().map(|sd| sd * sd).sum::<f64>();
+    let is_plain = task.dim().is_none() && task.fixed_support().is_none() && typical > 0.0;
+
+    let spread_kept = is_plain.then(|| result.atoms().scatter_rows().norm().powi(2) / typical);
+    Ok(Barycenter { starts, spread_kept, ..result })
 }
 
 fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
@@ -97,6 +102,7 @@ fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
         kernel: if at.on_grid { Method::Grid } else { Method::Dense },
         weights: task.group.weights.into(),
         starts: Starts::ONE,
+        spread_kept: None,
         trimmed: Trimmed::new(task.trim[0], left_out),
         per_measure: None,
         plans: potentials
@@ -109,7 +115,24 @@ fn solve_with_entropy(task: &Task<'_>) -> Result<Barycenter> {
         origin,
     };
     result.orient(&at.displacement, task.options.fix_basis);
+    if is_free && task.mass.is_none() {
+        recall_empty_atoms(&mut result);
+    }
     Ok(result)
+}
+
+/// An atom that lost all its mass may lie anywhere. It goes to the heaviest one, and stays empty.
+fn recall_empty_atoms(result: &mut Barycenter) {
+    const EMPTY: f64 = 1e-14;
+    let heaviest = result.support.row(descending(&result.mass)[0]).to_vec();
+    for j in (0..result.mass.len()).filter(|&j| result.mass[j] < EMPTY) {
+        result.support.row_mut(j).copy_from_slice(&heaviest);
+        for plan in &mut result.plans {
+            if let Plan::Entropic { potential, .. } = plan {
+                potential[j] = -1e300;
+            }
+        }
+    }
 }
 
 /// Solves without the measures of weight zero, and then couples each of them to the result.

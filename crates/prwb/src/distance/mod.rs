@@ -9,6 +9,7 @@ mod estimate;
 mod fit;
 mod floor;
 mod gradients;
+mod map;
 pub(crate) mod pairwise;
 mod result;
 mod route;

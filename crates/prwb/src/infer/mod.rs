@@ -10,6 +10,7 @@ mod design;
 mod diagnostics;
 mod directions;
 mod line;
+mod migration;
 mod null_model;
 mod pool;
 mod predict;
@@ -24,6 +25,7 @@ pub use compare::{
 pub use design::{Design, Variable};
 pub use diagnostics::Diagnostics;
 pub use directions::MOST_DIRECTIONS;
+pub use migration::ReferenceV1;
 pub use null_model::{Curves, NullLevel, NullModel, Obstacle, Posed};
 pub use predict::{Driver, Drivers, Estimate, Metric, Predictor, Validation, cross_validate};
 pub use reference::Reference;

@@ -18,6 +18,6 @@ pub use heat::HeatMap;
 pub use marks::Dot;
 pub use plot::Plot;
 pub use table::Table;
-pub use text::{brief, escaped, percent, shortened};
+pub use text::{beside, brief, escaped, percent, shortened};
 
 pub type Point = [f64; 2];

@@ -21,6 +21,14 @@ pub fn brief(value: f64) -> String {
     }
 }
 
+/// A number with enough digits to show a hundredth of its `spread`.
+pub fn beside(value: f64, spread: f64) -> String {
+    match (1e-9..value.abs()).contains(&spread) {
+        true => format!("{value:.0$}", (2.0 - spread.log10().floor()).max(0.0) as usize),
+        false => brief(value),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     format!("{}%", brief((1e5 * share).round() / 1e3))
 }
