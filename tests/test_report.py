@@ -170,6 +170,25 @@ def test_the_page_and_the_summary_rank_the_clouds_alike():
     assert (row[0], row[3], row[6]) == ("cloud 7", "1", "x2")
 
 
+def test_the_barycenter_s_columns_are_listed_to_the_digits_that_matter():
+    clouds = list(np.random.default_rng(0).normal(size=(3, 200, 2)) * [0.1, 1] + [5000, 0])
+    result = prwb.barycenter(clouds, **QUICK)
+    cells = Page(result.report().html.split("column by column")[1].split("<tbody>")[1]).lines
+    low, high = result.quantiles([0.025, 0.975])[:, 0]
+    assert_allclose([float(cells[at]) for at in (1, 3, 5)], [result.mean[0], low, high], atol=0.01)
+
+
+def test_a_correction_brings_the_densities_of_the_batches_together(reports):
+    def peaks(figure):
+        lines = [at["d"] for _, at in Page(figure).elements if at.get("stroke-width") == "1.8"]
+        curves = [np.array(re.findall(r"([\d.]+) ([\d.]+)", line), float) for line in lines]
+        return [curve[curve[:, 1].argmin(), 0] for curve in curves]
+
+    figures = prwb.Report(source_of(reports / "corrected")).figures
+    before, after = (peaks(figures[f"before-and-after-b-{when}"]) for when in ("before", "after"))
+    assert len(before) == len(after) == 3 and np.ptp(after) < np.ptp(before) / 3
+
+
 def test_trimmed_points_are_crossed():
     x, y = np.random.default_rng(0).normal(size=(2, 100, 3))
     x[:3], y[:3] = x[:3] + [30, 0, 0], y[:3] - [0, 30, 0]

@@ -178,8 +178,9 @@ class Barycenter(Reviewable, Distribution):
         """The page that a notebook shows for this result. `classes` has one for each cloud."""
         names = names_of(self._clouds, self.support.shape[1], classes)
         # Displaying a result must not fetch every cloud from Dask workers.
-        review = self._review if isinstance(self._clouds.raw, list) else None
-        page = _core.barycenter_report(self._solved, self._clouds.raw, names, review)
+        is_local = isinstance(self._clouds.raw, list)
+        review, maps = (self._review, self._maps) if is_local else (None, None)
+        page = _core.barycenter_report(self._solved, self._clouds.raw, names, review, maps)
         arrays = zip(("weights", "support", "support_mass", "basis", "subspace"), self._arrays)
         options = dict(arrays) | self._options | self._steps | {"columns": None}
         return Report(stamped(page, "barycenter", options, self._clouds, self._solved.warning()))

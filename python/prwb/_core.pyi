@@ -101,7 +101,11 @@ def cluster_projection(saved: SavedModel, cloud: RawCloud) -> Array: ...
 class Clustered: ...
 
 def barycenter_report(
-    solved: Solved, clouds: list[RawCloud], names: Names, review: Reviewed | None, mapping: Mapping | None
+    solved: Solved,
+    clouds: list[RawCloud],
+    names: Names,
+    review: Reviewed | None,
+    mapping: Mapping | None,
 ) -> str: ...
 def distance_report(
     found: list[Coupling],
@@ -162,7 +166,11 @@ def curves(
     clouds: list[RawCloud], arrays: tuple[Any, ...] | None, dims: list[int], options: dict[str, Any]
 ) -> _Described: ...
 def fit_reference(
-    solved: Solved, clouds: list[RawCloud], names: list[str], steps: dict[str, Any], threads: int | None
+    solved: Solved,
+    clouds: list[RawCloud],
+    names: list[str],
+    steps: dict[str, Any],
+    threads: int | None,
 ) -> SavedModel: ...
 def reference_fields(saved: SavedModel) -> dict[str, Any]: ...
 def reference_transform(saved: SavedModel, cloud: RawCloud) -> Array: ...

@@ -1,6 +1,5 @@
 """A barycenter as a reference for samples."""
 
-
 import os
 from dataclasses import dataclass
 from typing import Any
