@@ -21,7 +21,7 @@ TAGS += " b footer details summary pre  span dfn figure svg g rect path circle t
 TAGS += " table thead tbody tr th td"
 
 ALL = ["all.csv", "--group", "name", "--label", "kind"]
-QUICK = ["--support", 10, "--tol", 0.01]
+QUICK = ["--dim", 2, "--support", 10, "--tol", 0.01]
 TWO = ["distance", "two.csv", "--group", "name"]
 # Each kind's command, how its answer starts, and more that its page must say.
 KINDS = {
@@ -37,7 +37,11 @@ KINDS = {
         "30 samples moved onto the barycenter",
         ["Before and after", "How far each column moved", "b, after"],
     ),
-    "pair": (TWO, "The clouds differ by more than chance explains", ["The distance between"]),
+    "pair": (
+        [*TWO, "--dim", 2],
+        "The clouds differ by more than chance explains",
+        ["The distance between"],
+    ),
     "dims": ([*TWO, "--dim", "1-3"], "The clouds differ", ["Cost against dim"]),
     "matrix": (["distance", *ALL], "The most alike are", ["For 30 of 30 measures", SHOWN]),
     "compare": (

@@ -85,7 +85,7 @@ def test_no_name_is_lost_or_confused(reports):
 
 
 def test_a_warning_is_on_the_page(reports, tmp_path):
-    done = command("distance", *ALL, "--max-iter", 2, "--out", tmp_path, folder=reports)
+    done = command("distance", *ALL, "--dim", 2, "--max-iter", 2, "--out", tmp_path, folder=reports)
     assert done.stderr.startswith("warning: ")
     assert done.stderr.removeprefix("warning: ").strip() in checked(source_of(tmp_path))
     assert "Warning" not in source_of(reports / "matrix")

@@ -11,16 +11,13 @@ python - "$work/report.html" "$image" <<'END'
 import shutil
 import sys
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1280, "height": 800})
     page.goto(f"file://{sys.argv[1]}")
-    last = page.locator("section").nth(0).bounding_box()
+    last = page.locator("section").nth(2).bounding_box()
     top = {"x": 0, "y": 0, "width": 1280, "height": last["y"] + last["height"] + 12}
     page.screenshot(path=sys.argv[2], clip=top, full_page=True)
-picture = Image.open(sys.argv[2]).convert("RGB")
-picture.quantize(256, Image.Quantize.FASTOCTREE).save(sys.argv[2], optimize=True)
 END
