@@ -52,6 +52,7 @@ impl Directions {
     pub(super) fn section(&self, chosen: &[usize]) -> Section {
         let Self { basis, columns, costs } = self;
         let (shown, total) = (&chosen[..chosen.len().min(MOST_SHOWN)], costs.iter().sum::<f64>());
+        let has_shares = total > 0.0 && costs.len() > 1;
         let most = (14 / shown.len().max(1)).clamp(4, 10).min(columns.len());
         let group = |&k: &usize| {
             let order = descending(&Vec::from_iter(basis.iter_rows().map(|row| row[k].abs())));
@@ -59,7 +60,7 @@ impl Directions {
                 let label = format!("{:+.2}", basis[(j, k)]).replace('-', "−");
                 Bar { name: &columns[j], value: basis[(j, k)], label, color: Color::Soft }
             };
-            let share = costs.get(k).filter(|_| total > 0.0 && costs.len() > 1);
+            let share = costs.get(k).filter(|_| has_shares);
             let share = share.map(|cost| format!(": {:.0}% of the cost", 100.0 * cost / total));
             let heading = format!("Direction {}{}", k + 1, share.unwrap_or_default());
             (heading, order[..most].iter().map(bar).collect())
@@ -70,6 +71,9 @@ impl Directions {
             }
             false => "The weight of each column.".into(),
         };
+        if has_shares {
+            caption += " The directions share the cost between them.";
+        }
         if shown.len() < chosen.len() {
             caption +=
                 &format!(" The first {} of {} directions are shown.", shown.len(), chosen.len());
