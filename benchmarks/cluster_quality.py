@@ -24,7 +24,9 @@ GENERATED = [
 def scores(clouds, truth, seed):
     count = len(set(truth))
     model = prwb.DistributionKMeans(count, random_state=seed).fit(clouds)
-    cells = MiniBatchKMeans(30, n_init=1, batch_size=2048, random_state=seed).fit(cohorts._pool(clouds))
+    cells = MiniBatchKMeans(30, n_init=1, batch_size=2048, random_state=seed).fit(
+        cohorts._pool(clouds)
+    )
     rows = cohorts.means(clouds)(clouds), cohorts._log_shares(cells, clouds)
     simple = [KMeans(count, n_init=10, random_state=seed).fit_predict(each) for each in rows]
     return [ami(truth, labels) for labels in (model.labels_, model.start_labels_, *simple)]
@@ -49,7 +51,9 @@ def run():
     yield table
 
     table = harness.Table("AMI on real cohorts, mean of 5 seeds", COLUMNS)
-    rows = {name: np.mean([scores(*data, seed) for seed in SEEDS], axis=0) for name, *data in labelled()}
+    rows = {
+        name: np.mean([scores(*data, seed) for seed in SEEDS], axis=0) for name, *data in labelled()
+    }
     for name, row in (rows | {"Mean": np.mean(list(rows.values()), axis=0)}).items():
         table.add(name, *(f"{score:.3f}" for score in row))
     yield table

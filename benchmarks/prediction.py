@@ -44,14 +44,24 @@ def run():
         for seed in range(SHUFFLES)
     ]
     mean, error = np.mean(shuffled), np.std(shuffled) / np.sqrt(len(shuffled) - 1)
-    table.notes.append(f"With shuffled labels prwb scores {mean:.3f}, with a standard error of {error:.3f}.")
+    table.notes.append(
+        f"With shuffled labels prwb scores {mean:.3f}, with a standard error of {error:.3f}."
+    )
     table.check(abs(mean - 0.5) <= 3 * error, "shuffled labels are predicted")
     yield table
 
     donors = cohorts.load(harness.require_data() / "cohorts" / "all_relapse")[0]
-    table = harness.Table("AUC for effects planted in all_relapse, seeds 0 to 2", ["Method", "rare", "state"])
+    table = harness.Table(
+        "AUC for effects planted in all_relapse, seeds 0 to 2", ["Method", "rare", "state"]
+    )
     for method, predict in METHODS.items():
-        each = [[cohorts.auc(predict, *cohorts.plant(donors, effect, seed)[:2]) for seed in range(3)] for effect in table.columns[1:]]
+        each = [
+            [cohorts.auc(predict, *cohorts.plant(donors, effect, seed)[:2]) for seed in range(3)]
+            for effect in table.columns[1:]
+        ]
         table.add(method, *(f"{auc:.3f}" for auc in np.mean(each, axis=1)))
-    table.check(float(table.rows[0][1]) >= 0.9 and float(table.rows[0][2]) >= 0.8, "a planted effect is missed")
+    table.check(
+        float(table.rows[0][1]) >= 0.9 and float(table.rows[0][2]) >= 0.8,
+        "a planted effect is missed",
+    )
     yield table

@@ -50,7 +50,9 @@ def test_distances_labels_and_margins_are_those_of_exact_transport(dim, init):
     np.testing.assert_array_equal(model.predict(clouds), model.labels_)
     np.testing.assert_allclose(model.distances_, nearest, rtol=1e-9)
     np.testing.assert_allclose(model.margins_, 1 - nearest / next_nearest, atol=1e-9)
-    assert model.score(clouds) == pytest.approx(-model.inertia_)
+    own = [model.cluster_centers_[c] for c in model.labels_]
+    full = [ot.emd2(ot.unif(15), c.mass, ot.dist(x, c.points)) for x, c in zip(clouds, own)]
+    assert model.score(clouds) == pytest.approx(-sum(full))
     assert (np.diff(np.bincount(model.labels_)) <= 0).all()
 
 
@@ -135,6 +137,27 @@ def test_classes_that_differ_in_means_covariances_or_both_means_and_shape():
     far = np.arange(80) % 2
     clouds = [x + 30 * side for x, side in zip(clouds, far)]
     assert ami(2 * labels + far, DistributionKMeans(8).fit_predict(clouds)) > 0.95
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: problems.modes(15, 200, 12, 4),
+        lambda: problems.tails(15, 1000, 8),
+        lambda: problems.rare(15, 1000, 8),
+    ],
+    ids=["modes", "tails", "rare"],
+)
+def test_classes_that_differ_in_several_dimensions_in_tails_or_in_a_rare_population(make):
+    clouds, labels = make()
+    assert ami(labels, DistributionKMeans(3).fit_predict(clouds)) > 0.85
+
+
+def test_a_row_number_hides_no_clusters():
+    clouds, labels = np.random.default_rng(0).normal(size=(30, 3000, 10)), np.arange(30) % 2
+    clouds[labels == 1, :, 1] *= 2.5
+    clouds[:, :, 0] = np.arange(3000)
+    assert ami(labels, DistributionKMeans(2).fit_predict(list(clouds))) == 1
 
 
 def test_a_start_on_a_sample_serves_all_the_items():

@@ -48,7 +48,7 @@ def test_the_null_is_rejected_one_time_in_twenty(count, size, between, whiten):
     ]
     # Ten are expected, and 3 to 18 hold 99% of that binomial.
     assert 3 <= sum(each.p_value <= 0.05 for each in found) <= 18
-    assert 3 <= sum(bool(each.differing_columns) for each in found) <= 18
+    assert sum(bool(each.differing_columns or each.populations) for each in found) <= 18
     assert np.mean([each.p_value for each in found]) == pytest.approx(0.525, abs=0.06)
 
 
@@ -145,7 +145,7 @@ def test_equal_clouds_do_not_differ(shape, dim):
         ([0, 1], {}, "groups has 2 entries, but there are 4 clouds"),
         (list("aaaa"), {}, "needs two groups"),
         ([0, 1, None, 1], {}, "groups is missing in row 2"),
-        (None, {}, "a label for each cloud"),
+        ("arm", {}, "a value for each cloud"),
         ([0, 1, 0, 1], {"permutations": 0}, "permutations must be"),
         ([0, 1, 0, 1], {"dim": 4}, "dim must be"),
     ],

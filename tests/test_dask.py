@@ -190,3 +190,18 @@ def test_ctrl_c_stops_the_client_and_the_workers(client):
     when(lambda: not busy(), lambda: None).join()
     assert not busy()
     assert prwb.pairwise_distances(distribute(CLOUDS)).shape == (6, 6)
+
+
+def test_tests_vectors_predictors_and_scores_leave_the_clouds_on_the_workers(client):
+    rng, groups = np.random.default_rng(0), np.arange(8) % 2
+    clouds = [rng.normal(size=(100_000 + i, 3)) * [1, 1 + g, 1] for i, g in enumerate(groups)]
+    remote = distribute(clouds)
+    found, expected = (prwb.compare(each, groups, dim=1) for each in (remote, clouds))
+    assert (found.p_value, found.differing_columns) == (expected.p_value, ["x2"])
+    assert found.cost == pytest.approx(expected.cost)
+    assert remote.traffic.received < sum(x.nbytes for x in clouds) / 4
+    there, here = (prwb.DistributionClassifier(cells=8).fit(x, groups) for x in (remote, clouds))
+    np.testing.assert_allclose(there.predict_proba(remote), here.predict_proba(clouds))
+    reference, before = prwb.barycenter([x[:100] for x in clouds], **QUICK), remote.traffic.received
+    np.testing.assert_allclose(reference.score(remote).p_values, reference.score(clouds).p_values)
+    assert remote.traffic.received - before < 100_000

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 from sklearn.pipeline import make_pipeline
 
 import problems
-from prwb import DistributionKMeans, TextVectorizer
+from prwb import DistributionKMeans, TextVectorizer, pairwise_distances
 
 TEXTS, TOPICS = problems.topics(120, 3)
 WORDS = sorted({word for text in TEXTS for word in text.split()})
@@ -152,13 +152,38 @@ def test_tiny_repetitive_and_very_long_corpora():
     assert labels(long, 2) == [0, 1, 0, 1]
 
 
+@pytest.mark.parametrize("embedding", ["raw", "whitened", "blended"])
+def test_a_word_that_has_a_vector_counts_though_the_corpus_lacked_it(embedding):
+    # Each topic's words lie together, and each has a twin that is in no text.
+    homes = {word: topic for text, topic in zip(TEXTS, TOPICS) for word in text.split()}
+    vectors = {word: vector + 9 * np.eye(7)[homes[word]] for word, vector in VECTORS.items()}
+    vectors |= {f"new{word}": vector for word, vector in vectors.items()}
+    pipeline = make_pipeline(TextVectorizer(vectors, embedding=embedding), DistributionKMeans(3))
+    twins = [" ".join(f"new{word}" for word in text.split()) for text in TEXTS]
+    assert ami(pipeline.fit_predict(TEXTS), pipeline.predict(twins)) > 0.8
+    alone, beside = (
+        pipeline[0].transform(twins[:1])[0],
+        pipeline[0].transform([*twins, "unheardof"]),
+    )
+    assert np.array_equal(alone.points, beside[0].points) and beside[-1] is None
+
+
+def test_texts_with_no_measure_have_no_distances():
+    documents = TextVectorizer().fit(TEXTS).transform([TEXTS[0], "", TEXTS[1]])
+    found, between = pairwise_distances(documents), pairwise_distances(documents[::2])[0, 1]
+    np.testing.assert_array_equal(found, [[0, np.nan, between], [np.nan] * 3, [between, np.nan, 0]])
+    assert np.isnan(pairwise_distances(documents[:1], others=documents)).tolist() == [
+        [False, True, False]
+    ]
+
+
 def test_threads_do_not_change_the_vectors():
     one, three = (TextVectorizer(VECTORS, threads=t).fit(TEXTS) for t in (1, 3))
     np.testing.assert_array_equal(one.vectors_, three.vectors_)
 
 
 def test_real_corpora(data):
-    least = {"bbcsport": 0.73, "bbcnews": 0.77, "bbcsport-full": 0.78, "reuters": 0.42}
+    least = {"bbcsport": 0.73, "bbcnews": 0.77, "bbcsport-full": 0.78, "reuters": 0.55}
     gains, unaided = [], []
     for name, floor in least.items():
         table = pd.read_csv(data / "text" / f"{name}.csv")

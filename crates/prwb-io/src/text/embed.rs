@@ -76,15 +76,15 @@ impl Tables {
         let (given, learnt) = rayon::join(
             || pretrained.map(|vectors| self.space(self.topical(vectors, PRETRAINED_DIM.max(dim)))),
             || {
-                self.learnt(LEARNT_DIM.max(dim), observer)
+                self.learnt((tune("LD", LEARNT_DIM as f64) as usize).max(dim), observer)
                     .map(|vectors| self.space(self.without_common(vectors)))
             },
         );
         let Space { mut words, mut documents } = learnt?;
         let weight = self.unit.filled() as f64 / self.unit.rows() as f64 / EVEN_LENGTH;
         if let Some(given) = given {
-            words.scale(weight);
-            documents.scale(weight);
+            words.scale(weight * tune("GW", 1.0));
+            documents.scale(weight * tune("GW", 1.0));
             words = self.space(given.words.beside(&words)).words;
             documents = directions(given.documents.beside(&documents));
         }
@@ -92,13 +92,18 @@ impl Tables {
         // A word's context is the documents that hold it. Through it, a short document borrows
         // from all those that share a word with it.
         let mut context = self.by_word.times(&documents);
-        context
-            .scale_rows(|j| self.by_word.row(j).map(|e| e.1).sum::<f64>().powf(-CONTEXT_DAMPING));
+        context.scale_rows(|j| {
+            self.by_word.row(j).map(|e| e.1).sum::<f64>().powf(-tune("DAMP", CONTEXT_DAMPING))
+        });
         let mut blend = self.space(context).words;
-        blend.scale(weight.max(1.0).powi(-2));
-        blend.add_scaled(OWN_WEIGHT, &words);
+        blend.scale(weight.max(1.0).powf(-tune("CP", 2.0)));
+        blend.add_scaled(tune("OWN", OWN_WEIGHT), &words);
         let blend = self.space(blend);
-        Ok(blend.words.times(&document_axes(&blend.documents, dim)))
+        let (v, axes) = principal(&blend.documents, dim.min(blend.documents.cols()));
+        let lev = tune("LEV", 0.0);
+        Ok(blend.words.times(&Matrix::from_fn(axes.rows(), axes.cols(), |i, j| {
+            axes[(i, j)] * (v[j] / v[0].max(1e-9) + 0.1).powf(lev)
+        })))
     }
 
     /// Takes out the direction of the mean word. A long document lies nearer that word than a short one
@@ -158,7 +163,7 @@ impl Tables {
         let table = self.unit.changed(|j, value| Some((place[j]?, value)));
         let flipped = table.transpose(shared.len());
         let width = dim.min(table.rows()).min(shared.len());
-        let rounds = if width > 0 { LEARNING_ROUNDS } else { 0 };
+        let rounds = if width > 0 { tune("LR", LEARNING_ROUNDS as f64) as usize } else { 0 };
         let span = leading_span((shared.len(), width), rounds, &mut rng(0, 0), |span| {
             observer.check()?;
             let span = flipped.times(&table.times(span));
@@ -226,4 +231,8 @@ fn whitening(vectors: &Matrix, shares: &[f64]) -> Matrix {
     let covariance = gram(vectors, |j| shares[j].sqrt());
     let least = NEGLIGIBLE * covariance.trace();
     covariance.map_eigenvalues(|x| if x > least { x.sqrt().recip() } else { 0.0 })
+}
+
+fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }

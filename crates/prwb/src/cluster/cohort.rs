@@ -7,7 +7,7 @@ use super::partition::Partition;
 use super::sampling::exceeds_sampling;
 use crate::atlas::{Atlas, FeatureKind, Pieces, VectorOptions};
 use crate::numeric::{centered, compressed};
-use crate::subspace::search::tune;
+
 use crate::{Matrix, Measures, Observer, Result};
 
 const CELLS: usize = 64;
@@ -51,16 +51,11 @@ impl Cohort<'_> {
         let log_shares =
             centered(Matrix::from_fn(angles.cols(), angles.rows(), log_count)).transpose();
         let correlations = Some(part(atlas.span(FeatureKind::Correlation)));
-        let correlations = correlations
-            .filter(|rows| tune("PG", 1.0) == 0.0 || exceeds_sampling(rows.clone(), &self.sizes));
-        let others = correlations
-            .map(|rows| scaled(rows, tune("PC", 1.0)))
-            .into_iter()
-            .chain([scaled(log_shares, 1.0)]);
+        let correlations = correlations.filter(|rows| exceeds_sampling(rows.clone(), &self.sizes));
+        let others =
+            correlations.map(|rows| scaled(rows, 1.0)).into_iter().chain([scaled(log_shares, 1.0)]);
         Ok(Some(
-            others.fold(scaled(transport.clone(), tune("TW", TRANSPORT_WEIGHT)), |all, part| {
-                all.beside(&part)
-            }),
+            others.fold(scaled(transport.clone(), TRANSPORT_WEIGHT), |all, part| all.beside(&part)),
         ))
     }
 
@@ -69,11 +64,7 @@ impl Cohort<'_> {
         let mut sizes = vec![0; self.measures.len()];
         self.items.iter().zip(&self.sizes).for_each(|(&l, &size)| sizes[l] = size);
         let pieces = Pieces::thinned(sizes, self.seed);
-        let options = VectorOptions {
-            cells: tune("CELLS", CELLS as f64) as usize,
-            seed: self.seed,
-            threads: None,
-        };
+        let options = VectorOptions { cells: CELLS, seed: self.seed, threads: None };
         let atlas = Atlas::of_pieces(self.measures, &pieces, &options, observer)?;
         let (vectors, owners) =
             (atlas.vectors_of(self.measures, &pieces, observer)?, pieces.owners());

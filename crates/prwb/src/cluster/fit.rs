@@ -18,6 +18,8 @@ use crate::exec::with_threads;
 use crate::numeric::{Rng, rng};
 use crate::{Error, Measures, Observer, Progress, Projection, Result, Scaling};
 
+/// Barycenter steps that turn one member into a starting centre, and into a final one.
+const WARM_UP_STEPS: (usize, usize) = (2, 6);
 /// The start sees this many items, or [`SAMPLE_PER_CLUSTER`] per cluster if that is more.
 const SAMPLE_ITEMS: usize = 4000;
 const SAMPLE_PER_CLUSTER: usize = 20;
@@ -87,14 +89,7 @@ impl ClusterProblem<'_> {
     pub fn solve(&self, items: &[usize], count: usize) -> Result<(FinishedRun, StartLabels)> {
         self.observer.report(Progress::counting("start", 0, None));
         if self.options.init == Init::Linear {
-            let (sample, start) = self.linear_start(items, count)?;
-            let seeds: Vec<usize> = start.seeds.iter().map(|&at| sample[at]).collect();
-            let mut rounds = Rounds::new(*self, start.subspace, &seeds, items)?;
-            let mut labelled: StartLabels = sample.into_iter().zip(start.labels).collect();
-            labelled.sort_unstable();
-            let (sample, labels): (Vec<usize>, Vec<usize>) = labelled.iter().copied().unzip();
-            rounds.warm_up(&sample, &labels)?;
-            return Ok((rounds.run()?, labelled));
+            return self.solve_linear(items, count);
         }
         let projects = self.options.projects();
         let subspace = if projects { self.linear_start(items, count)?.1.subspace } else { None };
@@ -113,6 +108,38 @@ impl ClusterProblem<'_> {
             }
         }
         Ok(best)
+    }
+
+    fn solve_linear(&self, items: &[usize], count: usize) -> Result<(FinishedRun, StartLabels)> {
+        let (sample, start) = self.linear_start(items, count)?;
+        let seeds: Vec<usize> = start.seeds.iter().map(|&at| sample[at]).collect();
+        let mut rounds = Rounds::new(*self, start.subspace, &seeds, items)?;
+        let mut labelled: StartLabels = sample.into_iter().zip(start.labels).collect();
+        labelled.sort_unstable();
+        let (sample, labels): (Vec<usize>, Vec<usize>) = labelled.iter().copied().unzip();
+        if !start.is_final {
+            rounds.warm_up(&sample, &labels, WARM_UP_STEPS.0)?;
+            return Ok((rounds.run()?, labelled));
+        }
+        // The centres are the barycenters of the start's clusters, in the subspace where the most
+        // items are nearest their own.
+        let others = start.alternatives.into_iter().map(|basis| rounds.in_basis(basis, &seeds));
+        let (others, mut best) = (others.collect::<Result<Vec<_>>>()?, None);
+        for mut rounds in std::iter::once(rounds).chain(others) {
+            rounds.warm_up(&sample, &labels, WARM_UP_STEPS.1)?;
+            let run = rounds.conclude(Vec::new(), true)?;
+            let stays = |(item, label): &&(usize, usize)| {
+                run.outcome.labels[items.partition_point(|l| l < item)] == *label
+            };
+            let kept = labelled.iter().filter(stays).count();
+            if best.as_ref().is_none_or(|(most, _)| kept > *most) {
+                best = Some((kept, run));
+            }
+            if kept == labelled.len() {
+                break;
+            }
+        }
+        Ok((best.expect("the start has a subspace").1, labelled))
     }
 
     /// A sample of the items, in random order, and the start on it.

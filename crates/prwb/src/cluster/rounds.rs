@@ -19,8 +19,6 @@ use crate::{Dim, Matrix, Progress, Result};
 const MAX_TURNS: usize = 5;
 /// It rests once a move's squared sines average less than this.
 const SMALL_TURN: f64 = 1e-3;
-/// Barycenter steps that turn one member into a starting centre.
-const WARM_UP_STEPS: usize = 2;
 
 /// A clustering in progress.
 pub(super) struct Rounds<'a> {
@@ -76,10 +74,10 @@ impl<'a> Rounds<'a> {
     }
 
     /// Moves the centres toward the barycenters of a given partition of some sorted items.
-    pub fn warm_up(&mut self, items: &[usize], labels: &[usize]) -> Result<()> {
+    pub fn warm_up(&mut self, items: &[usize], labels: &[usize], steps: usize) -> Result<()> {
         let all = std::mem::replace(&mut self.pass.items, items.to_vec());
         self.pass.labels = labels.to_vec();
-        for _ in 0..WARM_UP_STEPS {
+        for _ in 0..steps {
             let outcome = self.assign(Needed::Own, Gather::InView)?;
             self.place(self.barycenters(&outcome));
         }
@@ -116,10 +114,25 @@ impl<'a> Rounds<'a> {
             }
             converged &= !self.reseed(&outcome)?;
         }
+        self.conclude(history, converged)
+    }
+
+    /// Assigns the items to the centres as they stand, and ends the run.
+    pub fn conclude(mut self, mut history: Vec<Round>, converged: bool) -> Result<FinishedRun> {
         let (centers, outcome) = self.finish()?;
         history.push(Round { labels: outcome.labels.clone(), cost: outcome.mean_cost() });
         let (view, transports) = (self.pass.view, self.transports);
         Ok(FinishedRun { view, centers, outcome, history, converged, transports })
+    }
+
+    /// Rounds on the same items in another subspace, from copies of `seeds`.
+    pub fn in_basis(&self, basis: Matrix, seeds: &[usize]) -> Result<Self> {
+        let view = View { basis: Some(basis), ..self.pass.view.clone() };
+        let pass = AssignmentPass::new(view, Vec::new(), self.pass.items.clone());
+        let mut rounds =
+            Self { pass, estimator: None, turns_left: 0, own: self.own.clone(), ..*self };
+        rounds.pass.centers = rounds.copies(seeds)?;
+        Ok(rounds)
     }
 
     fn assign(&mut self, search: Needed, gather: Gather) -> Result<Outcome> {

@@ -2,26 +2,30 @@
 //!
 //! A measure's vector is its mean, followed by its linearised shape in some subspace: the places
 //! to which transport sends the atoms of one reference. The variance between the clusters of such
-//! vectors is a part of the full transport cost, so it can be compared across subspaces.
+//! vectors is a part of the full transport cost, so it can be compared across subspaces. Where
+//! transport is a poor guide, the shares of the points in cells overrule it.
 
 use super::cohort::Cohort;
-use super::directions::Pooled;
+use super::directions::{Pooled, nested, searched};
 use super::estimator::SubspaceEstimator;
 use super::linearized::Linearized;
 use super::options::ClusterOptions;
 use super::partition::{Partition, best_partition};
 use super::sampling::exceeds_sampling;
 use super::shape::Shape;
-use crate::Cloud;
 use crate::numeric::{centered, compressed, squared_distance};
-use crate::subspace::search::tune;
-use crate::{Dim, Matrix, Observer, Result};
+
+use crate::{Cloud, Dim, Matrix, Observer, Result};
 
 /// Partitions that explain at least this share as much variance as each other are rivals.
-const RIVAL: f64 = 0.9;
+const RIVAL: f64 = 0.8;
+/// A later subspace is no smaller, so it must explain this many times as much.
+const BETTER: f64 = 1.05;
 /// A partition that explains this share of the variance needs no second opinion.
 const CLEAR: f64 = 0.7;
 const SCREENED_CLOUDS: usize = 256;
+/// A cluster is pooled from this many members.
+const POOLED_MEMBERS: usize = 32;
 
 /// A partition of the sample, and the subspace that it suggests.
 pub(super) struct FirstPartition {
@@ -29,6 +33,10 @@ pub(super) struct FirstPartition {
     /// For each cluster, the position of its most central member, or of any item if it has none.
     pub seeds: Vec<usize>,
     pub subspace: Option<(Matrix, SubspaceEstimator)>,
+    /// Whether shares overruled transport, which further rounds would only undo.
+    pub is_final: bool,
+    /// Other subspaces in which transport may come nearer to a final partition.
+    pub alternatives: Vec<Matrix>,
 }
 
 /// One way to turn the sample into vectors, and its best partition.
@@ -55,76 +63,43 @@ pub(super) fn start(
     let (by_means, pooled) = rayon::join(|| split(&short_means), || Pooled::of(sample));
     // In many columns, the noise of means that do not differ would drown the shapes.
     let means_differ = cohort.as_ref().is_none_or(|cohort| {
-        exceeds_sampling(means.times(&pooled.whitening()), &cohort.sizes)
-            || pooled.variances.len() < dim.min(256)
+        !pooled.fills_space() || exceeds_sampling(means.times(&pooled.whitening()), &cohort.sizes)
     });
     let with_means = |shapes: &Matrix| {
         let shapes = compressed(shapes, (2 * count).max(16));
         if means_differ { short_means.beside(&shapes) } else { shapes }
     };
-    let mut best = Attempt { shapes: None, vectors: short_means.clone(), partition: by_means? };
-    // Shapes that vary less than this cannot pay for a cluster of their own.
-    let (price, mut most) = if means_differ {
-        (best.partition.weakest_split(), best.partition.explained())
-    } else {
-        (0.0, 0.0)
+    let by_means = Attempt { shapes: None, vectors: short_means.clone(), partition: by_means? };
+    let attempt = |shapes: Linearized| {
+        let vectors = with_means(&shapes.places);
+        Ok(Attempt { partition: split(&vectors)?, shapes: Some(shapes), vectors })
     };
-    if atoms > 1 && pooled.reach(count) > price {
-        for round in 0..tune("ROUNDS", 1.0) as usize {
-            let bases = if round == 0 {
-                pooled.candidates(sample, count, observer)?
-            } else if best.shapes.is_some() && pooled.variances.len() > 3 {
-                let pool = |c: usize| {
-                    Vec::from_iter(
-                        sample
-                            .iter()
-                            .zip(&best.partition.labels)
-                            .filter(|(_, l)| **l == c)
-                            .take(64)
-                            .map(|(s, _)| s.centered.clone()),
-                    )
-                };
-                let pools = Vec::from_iter(
-                    (0..count).map(pool).filter(|p| !p.is_empty()).map(|p| Cloud::joined(&p)),
-                );
-                pooled.searched(&pools, true, observer)?
-            } else {
-                vec![]
-            };
-            for basis in bases {
-                // A few clouds suffice to see that a subspace is not worth the rest.
-                let few = &sample[..sample.len().min(SCREENED_CLOUDS)];
-                let mut shapes = Linearized::new(few, basis, atoms, observer)?;
-                if shapes.reach(count) <= price
-                    || (cohort.is_some() && !shapes.differ && tune("GATE", 1.0) > 0.0)
-                {
-                    continue;
-                }
-                if few.len() < sample.len() {
-                    shapes = Linearized::new(sample, shapes.basis, atoms, observer)?;
-                }
-                let vectors = with_means(&shapes.places);
-                let partition = split(&vectors)?;
-                // A noisy subspace explains much by chance alone.
-                let real =
-                    partition.explained() - (count - 1) as f64 * partition.chance(&shapes.places);
-                if real > most {
-                    most = real;
-                    best = Attempt { shapes: Some(shapes), vectors, partition };
-                }
-            }
-        }
-    }
+    let search = ShapeSearch {
+        sample,
+        pooled: &pooled,
+        atoms,
+        are_draws: cohort.is_some(),
+        means_differ,
+        observer,
+    };
+    let mut best = search.best(by_means, attempt)?;
+
+    let by_transport = best.partition.explained();
     if let Some(shapes) = &best.shapes {
         best.challenge(split(&with_means(&shapes.histograms))?.labels);
     }
-    let is_clear = best.partition.explained() * sample.len() as f64
-        >= tune("CLEAR", CLEAR) * best.vectors.norm().powi(2);
-    if let Some(cohort) = cohort.filter(|_| count > 1 && !is_clear)
+    let mut alternatives = Vec::new();
+    let is_clear =
+        best.partition.explained() * sample.len() as f64 >= CLEAR * best.vectors.norm().powi(2);
+    if let Some(cohort) = cohort.as_ref().filter(|_| count > 1 && !is_clear)
         && let Some(vectors) = cohort.vectors(&best.vectors, &best.partition, observer)?
     {
         best.partition = Partition::new(&best.vectors, split(&vectors)?.labels, count);
+        if options.projects() && options.dim == Dim::Auto {
+            alternatives.extend(nested(&searched(&pools(sample, &best.partition), observer)?));
+        }
     }
+    let is_overruled = (best.partition.explained() - by_transport).abs() > 1e-9 * by_transport;
     let projects = options.projects() && (count > 1 || options.dim != Dim::Auto);
     let subspace = projects.then(|| {
         SubspaceEstimator::learn(
@@ -135,7 +110,77 @@ pub(super) fn start(
             options.dim,
         )
     });
-    Ok(FirstPartition { seeds: best.seeds(), labels: best.partition.labels, subspace })
+    let is_final = is_overruled && cohort.is_some() && options.projects();
+    Ok(FirstPartition {
+        seeds: best.seeds(),
+        labels: best.partition.labels,
+        subspace,
+        is_final,
+        alternatives,
+    })
+}
+
+/// The choice of a subspace in which to compare shapes.
+struct ShapeSearch<'a> {
+    sample: &'a [&'a Shape],
+    pooled: &'a Pooled,
+    atoms: usize,
+    are_draws: bool,
+    means_differ: bool,
+    observer: &'a dyn Observer,
+}
+
+impl ShapeSearch<'_> {
+    /// The attempt that explains the most variance, starting from `best`, which has the means alone.
+    fn best(
+        self,
+        mut best: Attempt,
+        attempt: impl Fn(Linearized) -> Result<Attempt>,
+    ) -> Result<Attempt> {
+        let Self { sample, pooled, atoms, are_draws, means_differ, observer } = self;
+        let count = best.partition.shares.len();
+        // Shapes that vary less than this cannot pay for a cluster of their own.
+        let (price, mut most) = match means_differ {
+            true => (best.partition.weakest_split(), best.partition.explained()),
+            false => (0.0, 0.0),
+        };
+        let can_pay = atoms > 1 && pooled.reach() > price;
+        for basis in if can_pay { pooled.candidates(sample, observer)? } else { Vec::new() } {
+            // A few clouds suffice to see that a subspace is not worth the rest.
+            let few = &sample[..sample.len().min(SCREENED_CLOUDS)];
+            let mut shapes = Linearized::new(few, basis, atoms, observer)?;
+            if shapes.reach(count) <= price || (are_draws && !shapes.differ) {
+                continue;
+            }
+            if few.len() < sample.len() {
+                shapes = Linearized::new(sample, shapes.basis, atoms, observer)?;
+            }
+            let places = shapes.places.clone();
+            let tried = attempt(shapes)?;
+            // A noisy subspace explains much by chance alone.
+            let real =
+                tried.partition.explained() - (count - 1) as f64 * tried.partition.chance(&places);
+            if real > most * if best.shapes.is_some() { BETTER } else { 1.0 } {
+                most = real;
+                best = tried;
+            }
+        }
+        Ok(best)
+    }
+}
+
+/// The points of each cluster that has members.
+fn pools(sample: &[&Shape], partition: &Partition) -> Vec<Cloud> {
+    let pool = |cluster: usize| {
+        let members = sample.iter().zip(&partition.labels).filter(|(_, label)| **label == cluster);
+        let whole = |(shape, _): (&&Shape, _)| Cloud {
+            points: shape.points(),
+            mass: shape.centered.mass.clone(),
+        };
+        let members = Vec::from_iter(members.take(POOLED_MEMBERS).map(whole));
+        (!members.is_empty()).then(|| Cloud::joined(&members))
+    };
+    (0..partition.shares.len()).filter_map(pool).collect()
 }
 
 impl Attempt {

@@ -10,6 +10,10 @@ use crate::numeric::{axpy, dot};
 /// A difference is one sample's own if that sample makes up more than this share of it.
 const ONE_SAMPLE: f64 = 0.6;
 
+/// Regions are ranked by their change times this power of their share. Above zero, a population
+/// beats its parts, and below one it beats a broader region that dilutes it.
+const SIZE_POWER: f64 = 0.25;
+
 /// A finished test.
 pub(super) struct Findings<'a> {
     pub atlas: &'a Atlas,
@@ -77,12 +81,15 @@ impl Findings<'_> {
         let p_value = |f: usize| if self.is_shared(f) { adjusted(self.square(f)) } else { 1.0 };
         let differs = |f: &usize| adjusted(self.square(*f)) <= LEVEL && self.is_shared(*f);
         let first_share = self.atlas.span(FeatureKind::Share).start;
-        // The change per point, which is greatest for the region that fits a population best.
+        // The change within a region: of a column in the atlas's units, or of the share over itself.
         let strength = |region: usize| {
             let change = |f: usize| self.square(f).sqrt() * self.features.lengths[f];
-            let root = self.atlas.region_share(region).sqrt();
-            let states = self.atlas.state_of(region).filter(differs).map(|f| root * change(f));
-            let share = Some(first_share + region).filter(differs).map(|f| 2.0 * change(f));
+            let size = self.atlas.region_share(region);
+            let weight = size.powf(SIZE_POWER);
+            let states = self.atlas.state_of(region).filter(differs).map(|f| weight * change(f));
+            let share = Some(first_share + region)
+                .filter(differs)
+                .map(|f| 2.0 * change(f) * weight / size.sqrt());
             Some((states.chain(share).reduce(f64::max)?, region))
         };
         let mut ranked = Vec::from_iter((0..self.atlas.regions.len()).filter_map(strength));
