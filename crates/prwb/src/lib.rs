@@ -41,6 +41,7 @@ pub mod exec;
 pub mod infer;
 #[cfg(test)]
 mod loopback;
+mod maps;
 #[doc(hidden)]
 pub mod numeric;
 mod options;
@@ -62,11 +63,13 @@ pub use data::measure::{Measure, Values};
 pub use data::measures::Measures;
 pub use data::projection::Projection;
 pub use data::scaling::Scaling;
+pub use data::trim::Trimmed;
 pub use distance::{
     Distance, Kind, Pairwise, distance_by_dim, distance_of, distances_between, pairwise_distances,
 };
 pub use error::{Error, Result};
 pub use exec::observer::{Observer, Progress, Silent};
+pub use maps::{Distribution, Maps};
 pub use ndarray;
 pub use numeric::matrix::Matrix;
 pub use numeric::skinny::Layout;

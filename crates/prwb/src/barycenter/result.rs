@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::distance::Distance;
 use crate::error::ensure;
+use crate::maps::{Distribution, MapProblem, Maps};
 use crate::numeric::manifold;
 use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Method, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result};
+use crate::{Cloud, Matrix, Measure, Method, Projection, Result, Trimmed};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.
@@ -39,10 +41,14 @@ pub struct Barycenter {
     pub history: Vec<Record>,
     /// How the starts of `n_init` fared.
     pub starts: Starts,
+    /// The free atoms' variance over that of a typical cloud, where there is no projection.
+    pub spread_kept: Option<f64>,
     /// How the last sweep was computed.
     pub kernel: Method,
     /// ω, scaled to sum to one.
     pub weights: Vec<f64>,
+    /// What a positive `trim` left out of each measure.
+    pub trimmed: Option<Trimmed>,
     /// For a basis per measure. The basis above is then that of the relaxed problem, and `costs`
     /// are the squares of these distances.
     pub per_measure: Option<PerMeasure>,
@@ -67,6 +73,16 @@ impl Barycenter {
         self.projection.transform(points, self.support.cols())
     }
 
+    /// `measure`, which was measure `l` of the problem, with the masses that it kept.
+    pub fn kept<'m>(&self, l: usize, measure: &'m Measure<'_>) -> Result<Measure<'m>> {
+        Trimmed::kept(self.trimmed.as_ref(), l, measure)
+    }
+
+    /// [`Self::kept`] for all the measures of the problem.
+    pub fn all_kept<'m>(&self, measures: &'m [Measure<'_>]) -> Result<Vec<Measure<'m>>> {
+        measures.iter().enumerate().map(|(l, measure)| self.kept(l, measure)).collect()
+    }
+
     /// The plan of `measure`, which was measure `l` of the problem: a row per point and a column
     /// per atom.
     pub fn plan(&self, l: usize, measure: &Measure<'_>) -> Result<Matrix> {
@@ -74,11 +90,34 @@ impl Barycenter {
         if let Some(each) = &self.per_measure {
             return each.distances[l].plan();
         }
-        let (rows, atoms) = self.ends(measure)?;
+        let (rows, atoms) = self.ends(&self.kept(l, measure)?)?;
         self.plans[l].dense(&rows, &atoms)
     }
 
-    /// The points that one of `plans` is between.
+    /// Each measure's map onto the barycenter, and the barycenter as a distribution. `measures` are
+    /// those that it was computed from.
+    pub fn maps(
+        &self,
+        measures: &Measures<'_>,
+        observer: &dyn Observer,
+    ) -> Result<(Maps, Distribution)> {
+        let (count, d) = (self.weights.len(), self.support.cols());
+        ensure!(
+            (measures.len(), measures.dim()) == (count, d),
+            "the maps need the {count} clouds that the barycenter was computed from"
+        );
+        let atoms = Cloud { points: self.support.clone(), mass: self.mass.clone() };
+        MapProblem {
+            measures,
+            weights: &self.weights,
+            projection: &self.projection,
+            guide: Some(&atoms),
+            observer,
+        }
+        .with_distribution()
+    }
+
+    /// The points that one of `plans` is between, for a measure with its kept masses.
     pub(super) fn ends(&self, measure: &Measure<'_>) -> Result<(Cloud, Matrix)> {
         ensure!(
             measure.dim() == self.support.cols(),

@@ -8,6 +8,8 @@ mod entropic;
 mod estimate;
 mod fit;
 mod floor;
+mod map;
+mod gradients;
 pub(crate) mod pairwise;
 mod result;
 mod route;

@@ -44,9 +44,14 @@ impl Route<'_> {
         if let Dim::Exactly(dim) = self.options.dim { dim } else { self.x.mean.len() }
     }
 
+    fn is_trimmed(&self) -> bool {
+        self.x.trim + self.y.trim > 0.0
+    }
+
     /// Equal masses on a line need only their sorted values.
     pub fn is_on_a_line(&self) -> bool {
         self.x.mean.len() <= thresholds::SORTED_LINE_DIM
+            && !self.is_trimmed()
             && self.x.measure.is_uniform()
             && self.y.measure.is_uniform()
     }
@@ -55,7 +60,7 @@ impl Route<'_> {
     pub fn solve(&mut self, known: Option<&Matrix>) -> Result<Estimate> {
         let Self { x, y, options, is_small, observer, .. } = *self;
         let dim = self.dim();
-        if options.reg == Some(0.0) && dim > 1 {
+        if options.reg == Some(0.0) && (dim > 1 || self.is_trimmed()) {
             ensure_within_limit(x.measure.len(), y.measure.len())?;
         }
         if dim == x.mean.len() || options.fix_basis {
@@ -97,7 +102,9 @@ impl Route<'_> {
         let (gap, basis) = (self.x.gap_to(self.y), found.basis.clone().unwrap_or_default());
         let by_means = (found.cost < dot(&gap, &gap))
             .then(|| Matrix::from_rows(1, gap.chunks(1)).orthonormalized());
-        let by_columns = better_columns([self.x, self.y], dim, found.cost);
+        let by_columns = (!self.is_trimmed())
+            .then(|| better_columns([self.x, self.y], dim, found.cost))
+            .flatten();
         for other in known.cloned().into_iter().chain(by_means).chain(by_columns) {
             let mut other = self.at_basis(Some(extended(&other, basis.clone())))?;
             if other.cost > found.cost {
@@ -120,7 +127,7 @@ impl Route<'_> {
     /// Whether exact plans are cheap enough to climb on.
     fn refines(&self) -> bool {
         let is_cheap = self.x.len + self.y.len <= thresholds::REFINE_POINTS
-            || self.dim() == 1 && self.is_small;
+            || self.dim() == 1 && self.is_small && !self.is_trimmed();
         self.is_exact()
             && self.options.solver == Solver::Auto
             && (is_cheap || self.options.reg.is_some())

@@ -6,14 +6,15 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::coupling::{Coupling, coarsened, spacings};
+use super::coupling::{Coupling, coarsened};
 use super::pool::Pool;
 use super::score::Norms;
 use crate::barycenter::Barycenter;
-use crate::data::{as_measures, equal, positive, some_of, subsample};
+use crate::data::reduce::spacings;
+use crate::data::{as_measures, equal, positive, some_of};
 use crate::error::{ensure, ensure_fits};
 use crate::exec::with_threads;
-use crate::numeric::{axpy, rng};
+use crate::numeric::{axpy, random, rng};
 use crate::{Cloud, Matrix, Measure, Measures, Observer, Projection, Result};
 
 /// A reference keeps about this many coordinates, within these numbers of points.
@@ -63,6 +64,7 @@ impl Reference {
             measures.len() == count && measures.iter().all(|measure| measure.dim() == d),
             "a reference needs the {count} clouds that the barycenter was computed from"
         );
+        let measures = &result.all_kept(measures)?;
         let budget = (COORDINATES / d).clamp(POINTS.0, POINTS.1);
         let kept = some_of(positive(&result.weights), budget / POINTS_PER_CLOUD, &mut rng(0, 0));
         let views: Vec<Measure<'_>> = kept.iter().map(|&l| measures[l].view()).collect();
@@ -177,8 +179,8 @@ impl Reference {
         ensure!(count > 0, "a sample must have at least 1 point");
         ensure_fits("a sample", count, 3 * self.data_dim())?;
         let rng = &mut rng(seed, 0);
-        let (points, positions) = (self.weighted_points()?, subsample::positions(count, rng));
-        let mut rows = Vec::from_iter(subsample::locate(&points.mass(), &positions).map(|at| at.0));
+        let (points, positions) = (self.weighted_points()?, random::positions(count, rng));
+        let mut rows = Vec::from_iter(random::locate(&points.mass(), &positions).map(|at| at.0));
         rows.shuffle(rng);
         let frame = self.target(0)?.0;
         Ok(frame.moved(self.points.select_rows(&rows), self.images.select_rows(&rows)))

@@ -19,4 +19,6 @@ pub(crate) use random::{Rng, rng, weighted_index};
 pub(crate) use simd::{exp_in_place, ln_in_place, with_simd};
 pub(crate) use statistics::{mean_and_deviation, student_tail};
 pub(crate) use svd::{centered, compressed, leading_span, principal};
-pub(crate) use vector::{axpy, descending, dot, median, normalize, rising, squared_distance};
+pub(crate) use vector::{
+    axpy, descending, dot, median, normalize, quantile, rising, squared_distance,
+};

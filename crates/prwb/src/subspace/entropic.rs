@@ -25,8 +25,12 @@ const COARSE_TOL: f64 = 1e-2;
 
 /// Solves a task. The support of the solution is the task's own if that is fixed.
 pub(crate) fn solve_entropic<'a>(task: &Task<'a>) -> Result<Solution<'a>> {
+    solve_level(task, true)
+}
+
+fn solve_level<'a>(task: &Task<'a>, is_final: bool) -> Result<Solution<'a>> {
     let task = &Task { count: Some(task.atom_count()?), ..*task };
-    solve_from(task, coarse_start(task)?)
+    solve_from(task, coarse_start(task)?, is_final)
 }
 
 /// Solves a subsample, and then merged points. `None` if the clouds are too small to gain by that.
@@ -37,11 +41,16 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
     let in_plane = task.dim().unwrap_or(task.group.measures.dim()) <= 2;
     let tol = if in_plane { COARSE_TOL } else { SUBSAMPLE_TOL };
     let Some(mut first) = Level::new(task, size, tol, draw)? else { return Ok(None) };
-    if (size as f64) < task.screening.least_points {
+    // A subsample would lose a faint direction in its own noise.
+    let strongest =
+        task.screening.starts.first().map(|start| start.costs.iter().copied().fold(0.0, f64::max));
+    if strongest.is_some_and(|cost| !task.screening.stands_out(cost, size))
+        && task.options.basis.is_none()
+    {
         first.hold(task.bases().swap_remove(0));
     }
     let drawn = first.task(task);
-    let found = solve_entropic(&drawn)?;
+    let found = solve_level(&drawn, false)?;
 
     let along = (found.state.basis.as_ref(), found.state.reg);
     let merge = &mut |all: &Measures<'_>| binned(all, along, size, task.observer);
@@ -49,12 +58,16 @@ fn coarse_start<'a>(task: &Task<'a>) -> Result<Option<WarmStart<'a>>> {
         return WarmStart::new(task, &drawn, &found, None).map(Some);
     };
     let merged = second.task(task);
-    let found = solve_from(&merged, Some(WarmStart::new(&merged, &drawn, &found, None)?))?;
+    let found = solve_from(&merged, Some(WarmStart::new(&merged, &drawn, &found, None)?), false)?;
     let settled = found.history.last().map(|last| last.support_change);
     WarmStart::new(task, &merged, &found, settled).map(Some)
 }
 
-fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Solution<'a>> {
+fn solve_from<'a>(
+    task: &Task<'a>,
+    warm: Option<WarmStart<'a>>,
+    is_final: bool,
+) -> Result<Solution<'a>> {
     let Task { group: Group { measures, weights, spread }, options, observer, .. } = *task;
     let free_support = task.fixed_support().is_none();
     task.with_groups(|groups| {
@@ -64,7 +77,9 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
             spread,
             within: &Within::new(groups),
             // With a given step on a fixed support, the paper's solvers run exactly as published.
-            centered: options.step.is_none() || free_support || task.mass.is_some(),
+            centered: (options.step.is_none() || free_support || task.mass.is_some())
+                && task.trim[1] == 0.0,
+            trim: task.trim,
             free_support,
             fix_basis: options.fix_basis || task.dim() == Some(measures.dim()),
             excluded: task.screening.excluded.as_ref(),
@@ -82,13 +97,14 @@ fn solve_from<'a>(task: &Task<'a>, warm: Option<WarmStart<'a>>) -> Result<Soluti
                 ascent
             }
         };
-        let Solution { state, at, stop, history, origin } = ascent.finish()?;
+        let Solution { state, at, stop, history, origin, left_out } = ascent.finish(is_final)?;
         Ok(Solution {
             state: task.adopt(&state.support, state.basis, state.potentials, state.reg)?,
             at,
             stop,
             history,
             origin,
+            left_out,
         })
     })
 }

@@ -1,6 +1,6 @@
 //! An entropic problem as it was posed, and what its starts are made of.
 
-use super::search::{Effort, Screening, screen_group, tune};
+use super::search::{Effort, Screening, screen_group};
 use crate::data::{Group, Spread, subsample};
 use crate::error::{ensure_fits, ensure_option};
 use crate::numeric::random;
@@ -9,6 +9,9 @@ use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Result};
 
 /// A direction is contested if it holds this share of the cost.
 const CONTESTED: f64 = 0.01;
+/// The most bases to solve from, and the share of the weakest direction's cost that they may lack.
+const DISTANCE_RIVALS: (usize, f64) = (3, 0.6);
+const BARYCENTER_RIVALS: (usize, f64) = (2, 0.2);
 /// The solver holds about this many f64 for each measure and atom, and more per dimension.
 const WORDS_PER_POTENTIAL: usize = 20;
 
@@ -35,6 +38,8 @@ pub(crate) struct Task<'a> {
     /// The number of atoms, if the caller decided it.
     pub count: Option<usize>,
     pub mass: Option<&'a [f64]>,
+    /// As in [`crate::transport::entropic::Problem`]. The `group` has the spread of the cores.
+    pub trim: [f64; 2],
     pub support_loop: MakeLoop,
     pub screening: &'a Screening,
     pub options: &'a Options,
@@ -80,14 +85,16 @@ impl<'a> Task<'a> {
         Ok(State { support, mass: self.mass.map(Into::into), basis, potentials, reg })
     }
 
-    /// Calls `work` with the clouds, and with the support too if it is a given measure.
+    /// Calls `work` with the cores of the clouds, and of the support too if it is a given measure.
     pub fn with_groups<T>(&self, work: impl FnOnce(&[Group<'_>]) -> Result<T>) -> Result<T> {
+        let cores = Group { measures: &self.group.measures.core(self.trim[0]), ..self.group };
         let (Some(points), Some(mass)) = (self.fixed_support(), self.mass) else {
-            return work(&[self.group]);
+            return work(&[cores]);
         };
-        let measures = &Measures::from_vec(vec![points.view().with_mass(mass)?])?;
+        let support = points.view().with_mass(mass)?;
+        let measures = &Measures::from_vec(vec![support.core(self.trim[1])])?;
         let spread = &Spread::of(measures, &[1.0], self.observer)?;
-        work(&[self.group, Group { measures, weights: &[1.0], spread }])
+        work(&[cores, Group { measures, weights: &[1.0], spread }])
     }
 
     /// The search for a basis, unless there is none to find or the options give one.
@@ -95,7 +102,9 @@ impl<'a> Task<'a> {
         let d = self.group.measures.dim();
         match self.dim().filter(|&dim| dim < d && self.options.basis.is_none()) {
             Some(dim) => {
-                screen_group(self.group, dim, Effort::Thorough, self.options.seed, self.observer)
+                let cores =
+                    Group { measures: &self.group.measures.core(self.trim[0]), ..self.group };
+                screen_group(cores, dim, Effort::Thorough, self.options.seed, self.observer)
             }
             None => Ok(Screening::default()),
         }
@@ -112,14 +121,17 @@ impl<'a> Task<'a> {
             (starts[0].bound(), self.fixed_support().and(self.mass).is_some());
         // Rivals differ in their weakest directions, which may be too weak to matter.
         let weakest = starts[0].costs.iter().copied().fold(f64::MAX, f64::min);
-        let most = if weakest < CONTESTED * best {
-            1
+        let size = self.group.measures.sizes().iter().copied().max().unwrap_or(0);
+        let matters = weakest > CONTESTED * best
+            && (weakest > best / 4.0 || self.screening.stands_out(2.0 * weakest, size));
+        let (most, behind) = if !matters {
+            (1, 0.0)
         } else if is_distance {
-            tune("R", 3.0) as usize
+            DISTANCE_RIVALS
         } else {
-            2
+            BARYCENTER_RIVALS
         };
-        let least = best - if is_distance { tune("M", 0.6) } else { 0.2 } * weakest;
+        let least = best - behind * weakest;
         let rivals = starts.iter().take(most).filter(|start| start.bound() >= least);
         rivals.map(|start| Some(start.basis.clone())).collect()
     }
@@ -161,8 +173,9 @@ impl<'a> Task<'a> {
             return Ok((points.view(), None));
         }
         let rng = &mut random::rng(self.options.seed, 1 + start as u64);
-        let Cloud { points, mass } =
-            defaults::first_atoms(self.group, basis, count, rng, self.observer)?;
+        let Cloud { points, mass } = self.with_groups(|cores| {
+            defaults::first_atoms(cores[0], basis, count, rng, self.observer)
+        })?;
         Ok((Measure::owned(points)?, Some(mass)))
     }
 }

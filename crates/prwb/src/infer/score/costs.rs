@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::drawn_evenly;
-use crate::data::subsample::locate;
+use crate::numeric::random::locate;
 use crate::data::{Job, Part};
 use crate::error::ensure;
 use crate::infer::coupling::{Coupling, coarsened};

@@ -23,6 +23,10 @@ pub(super) fn first_reg(reg: f64, atoms: &Matrix, magnitude: f64) -> f64 {
         let mean = |term: &dyn Fn(usize) -> f64| (0..count).map(term).sum::<f64>() / count as f64;
         let typical = mean(&|i| product(i, i + 1).powi(2)).sqrt() / mean(&|i| product(i, i));
         share = (typical * (thresholds::COOL_START_DIM as f64).sqrt()).min(1.0);
+        // There a new kernel costs several sweeps, which one stage alone does not win back.
+        if HOT * share * magnitude < COOLING * COOLING * reg {
+            return reg;
+        }
     }
     stage(reg, HOT * share * magnitude / reg)
 }

@@ -11,6 +11,7 @@ use crate::numeric::simd::{Real, Vector, exp2, ln};
 
 /// Eight independent sums keep two multiply-add units busy.
 pub const ROWS: usize = 8;
+pub const AXES: usize = 3;
 
 #[inline(always)]
 fn load<T: Real, S: Simd>(simd: S, values: &[T], index: usize) -> Vector<T, S> {
@@ -97,6 +98,44 @@ pub fn row_products<T: Real, S: Simd>(
         }
     }
     totals::<T, S>(sums)
+}
+
+/// [`row_products`] for [`AXES`] axes from `first` on. Half the rows at a time fill the registers,
+/// and each entry that is loaded then serves several sums.
+#[inline(always)]
+pub fn row_products_of_axes<T: Real, S: Simd>(
+    simd: S,
+    tile: &[T],
+    values: &[T],
+    (first, axes): (usize, usize),
+) -> [[T; ROWS]; AXES] {
+    const HALF: usize = ROWS / 2;
+    let lanes = Vector::<T, S>::LEN;
+    let mut products = [[T::default(); ROWS]; AXES];
+    for start in [0, HALF] {
+        let mut sums = [[Vector::<T, S>::splat(simd, T::default()); HALF]; AXES];
+        for (entries, values) in
+            tile.chunks_exact(ROWS * lanes).zip(values.chunks_exact(axes * lanes))
+        {
+            let (entries, values) = (
+                &entries[start * lanes..][..HALF * lanes],
+                &values[first * lanes..][..AXES * lanes],
+            );
+            let values = [load(simd, values, 0), load(simd, values, 1), load(simd, values, 2)];
+            for r in 0..HALF {
+                let entry = load(simd, entries, r);
+                for a in 0..AXES {
+                    sums[a][r] = entry.mul_add(values[a], sums[a][r]);
+                }
+            }
+        }
+        for a in 0..AXES {
+            for r in 0..HALF {
+                products[a][start + r] = sums[a][r].reduce_sum();
+            }
+        }
+    }
+    products
 }
 
 /// Each row's mean of ln(entry) − offset, weighted by entry × factor.
