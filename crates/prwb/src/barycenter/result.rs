@@ -9,8 +9,7 @@ use crate::numeric::manifold;
 use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result};
-use crate::{Cloud, Matrix, Measure, Method, Projection, Result, Trimmed};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result, Trimmed};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.

@@ -13,8 +13,9 @@ use crate::subspace::search::Screening;
 use crate::subspace::task::{Support, Task};
 use crate::transport::entropic::{Solution, State};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Options, Projection, Result};
-use crate::{Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed};
+use crate::{
+    Cloud, Matrix, Measure, Measures, Method, Observer, Options, Projection, Result, Trimmed,
+};
 
 /// For inputs and options that were checked. A fixed support is not copied into the result.
 pub(crate) fn solve_shared(

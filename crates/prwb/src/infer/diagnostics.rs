@@ -30,7 +30,7 @@ impl Diagnostics {
     ) -> Result<Self> {
         let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
         let chance = chance(&study, &result.projection, observer)?;
-let measures = &result.all_kept(measures)?;
+        let measures = &result.all_kept(measures)?;
         let scores = chance
             .is_ok()
             .then(|| reference.norms(observer).map(|norms| norms.own().to_vec()))

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::drawn_evenly;
-use crate::numeric::random::locate;
 use crate::data::{Job, Part};
 use crate::error::ensure;
 use crate::infer::coupling::{Coupling, coarsened};
 use crate::infer::line::{SLICES, SlicedLine, gap};
+use crate::numeric::random::locate;
 use crate::numeric::{dot, mean_and_deviation, rng};
 use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
 
