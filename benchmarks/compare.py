@@ -60,5 +60,9 @@ def growth():
     for size in (10_000, 30_000, 100_000):
         seconds = large(size)
         memory = harness.peak_memory(large, size) - harness.peak_memory(large, size, False)
-        table.add(f"{size:,}", *map(harness.seconds, (seconds, 5000 * seconds / size)), harness.megabytes(memory))
+        table.add(
+            f"{size:,}",
+            *map(harness.seconds, (seconds, 5000 * seconds / size)),
+            harness.megabytes(memory),
+        )
     return table

@@ -45,7 +45,10 @@ def barycenters():
         cells = [f"{count} of {n:,} points, {d} dimensions", harness.seconds(trimmed.seconds)]
         for clouds in (dirty, clean):
             plain = harness.raced(lambda clouds=clouds: prwb.barycenter(clouds))
-            cells += [harness.seconds(plain.seconds), harness.ratio(trimmed.seconds / plain.seconds)]
+            cells += [
+                harness.seconds(plain.seconds),
+                harness.ratio(trimmed.seconds / plain.seconds),
+            ]
         table.add(*cells)
         agreement = np.linalg.norm(trimmed.value.basis.T @ plain.value.basis[:, 0])
         table.check(

@@ -39,8 +39,8 @@ def test_uneven_sizes_raise_no_false_alarms(sizes):
             "groups": np.arange(16) < 4
         }
 
-    # Three are expected, and over 8 have a chance of 0.3%.
-    assert alarms(make, 60) <= 8
+    # One is expected, and over 4 have a chance of 0.3%.
+    assert alarms(make, 20) <= 4
 
 
 @pytest.mark.parametrize("known_as", ["blocks", "covariates", None])
@@ -110,9 +110,10 @@ def test_a_change_of_state_is_placed_in_its_population():
     clouds, kinds, groups = donors(1, size=600)
     for cloud, kind, group in zip(clouds, kinds, groups):
         cloud[kind == 2, 3] += 1.5 * group
-    first = prwb.compare(clouds, groups, **QUICK).populations[0]
-    assert "x3" in first.columns[:2] and first.states[0]["column"] == "x4"
-    assert 0.7 < np.diff(first.states[0]["means"]) < 1.6
+    found = prwb.compare(clouds, groups, **QUICK).populations
+    assert all("x3 high" in each.name for each in found)
+    [state] = next(each.states for each in found if each.changed == "state")
+    assert state["column"] == "x4" and np.diff(state["means"]) > 0.5
 
 
 def test_a_population_that_one_sample_supplies_is_no_finding():

@@ -18,7 +18,7 @@ ON_CLOUDS = [
     prwb.DistributionRegressor,
     prwb.DistributionKMeans,
 ]
-DOES_NOT_APPLY = {}
+DOES_NOT_APPLY = {"check_n_features_in_after_fitting": "the refusal speaks of clouds, not of X"}
 
 
 class Rows:
@@ -30,7 +30,7 @@ class Rows:
 
 def on_rows(estimator):
     def adapted(method):
-        def call(self, X, y=None):
+        def call(self, X, y=None, masses=None, group=None):
             clouds = X if getattr(X, "ndim", 0) == 3 else check_array(X)[:, None, :]
             return getattr(estimator, method)(
                 self, clouds, *[y] * (method[:3] == "fit" or method == "score")

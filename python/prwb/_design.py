@@ -38,7 +38,9 @@ class Samples:
                 )
             self._taken.add(given)
             given = _frames.column(self._table, given, what)
-        if np.ndim(given) != 1:
+        if not hasattr(given, "shape"):
+            given = np.asarray(given)
+        if len(given.shape) != 1:
             raise ValueError(f"{what} must have one value for each cloud")
         names = self._clouds.names
         if self._table is not None and len(given) == sum(self._clouds.sizes):

@@ -28,7 +28,9 @@ def shapes(arrays: tuple[Any, ...], options: dict[str, Any], with_gradients: boo
     batches = {}
     for (name, axes), array in zip(AXES.items(), arrays):
         if array is not None and len(array.shape) < axes:
-            raise ValueError(f"{name} needs {axes} axes or more, but has shape {tuple(array.shape)}")
+            raise ValueError(
+                f"{name} needs {axes} axes or more, but has shape {tuple(array.shape)}"
+            )
         if array is not None:
             batches[name] = tuple(array.shape[:-axes])
     try:

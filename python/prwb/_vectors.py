@@ -134,7 +134,7 @@ class _Predictor(_VectorModel):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if not isinstance(y, str) and np.ndim(y) != 1:
+        if not isinstance(y, str) and np.asarray(y).ndim != 1:
             y = column_or_1d(y, warn=True)
         return np.asarray(samples.values(y, "y"))
 

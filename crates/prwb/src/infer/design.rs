@@ -47,7 +47,11 @@ impl Design {
         let varies = self.target.levels().iter().any(|&level| level > 0);
         match &self.target {
             Variable::Classes(names) => {
-                ensure!(varies, "this needs two groups, but every cloud is in {:?}", names[0]);
+                ensure!(
+                    varies,
+                    "this needs two groups, but every cloud is in one class, {:?}",
+                    names[0]
+                );
             }
             Variable::Numbers(values) => {
                 ensure!(varies, "the outcome must vary, but is {} for every cloud", values[0]);

@@ -20,9 +20,20 @@ pub(crate) struct Cut {
 pub(crate) struct Pieces {
     pub cuts: Vec<Cut>,
     pub seed: u64,
+    /// Whether a measure's pieces are the same wherever it stands among the others.
+    ignores_order: bool,
 }
 
 impl Pieces {
+    pub fn new(cuts: Vec<Cut>, seed: u64) -> Self {
+        Self { cuts, seed, ignores_order: false }
+    }
+
+    /// The same cuts, with rows that do not depend on a measure's place among the others.
+    pub fn ignoring_order(self) -> Self {
+        Self { ignores_order: true, ..self }
+    }
+
     /// Each measure as one piece.
     pub fn whole(measures: &Measures<'_>, seed: u64, observer: &dyn Observer) -> Result<Self> {
         Ok(Self::thinned(measures.run(&Count, observer)?.concat(), seed))
@@ -31,14 +42,14 @@ impl Pieces {
     /// One piece of each measure, or none where its size is zero.
     pub fn thinned(sizes: impl IntoIterator<Item = usize>, seed: u64) -> Self {
         let cut = |size| Cut { count: usize::from(size > 0), size };
-        Self { cuts: sizes.into_iter().map(cut).collect(), seed }
+        Self::new(sizes.into_iter().map(cut).collect(), seed)
     }
 
     /// The pieces of the chosen measures alone.
     pub fn only(&self, is_chosen: impl Fn(usize) -> bool) -> Self {
         let cut =
             |(l, &cut): (usize, &Cut)| if is_chosen(l) { cut } else { Cut { count: 0, ..cut } };
-        Self { cuts: self.cuts.iter().enumerate().map(cut).collect(), seed: self.seed }
+        Self { cuts: self.cuts.iter().enumerate().map(cut).collect(), ..*self }
     }
 
     /// The measure that each piece comes from.
@@ -57,7 +68,8 @@ impl Pieces {
         let Cut { count, size } = self.cuts[l];
         let (mut rows, kept) = (measure.rows_with_mass(), size.min(most));
         if count > 0 && kept < rows.len() {
-            let (rng, all) = (&mut rng(self.seed, l as u64), rows.len());
+            let stream = if self.ignores_order { 0 } else { l as u64 };
+            let (rng, all) = (&mut rng(self.seed, stream), rows.len());
             (0..(count - 1) * size + kept).for_each(|i| rows.swap(i, rng.random_range(i..all)));
         }
         let piece = |index: usize| {
@@ -128,7 +140,7 @@ mod tests {
     #[test]
     fn pieces_share_no_row_and_hold_their_own_draws() {
         let measure = Measure::owned(Matrix::zeros(50, 1)).unwrap();
-        let pieces = Pieces { cuts: vec![Cut { count: 4, size: 12 }], seed: 3 };
+        let pieces = Pieces::new(vec![Cut { count: 4, size: 12 }], 3);
         let (whole, few) = (pieces.rows(0, &measure, usize::MAX), pieces.rows(0, &measure, 5));
         assert_eq!(std::collections::BTreeSet::from_iter(whole.concat()).len(), 48);
         assert!(whole.iter().zip(&few).all(|(all, few)| few.iter().all(|row| all.contains(row))));

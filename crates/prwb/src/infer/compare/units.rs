@@ -16,7 +16,7 @@ pub(super) fn pseudo_samples(sizes: &[usize], seed: u64) -> Pieces {
     let size = (sizes.iter().min().unwrap_or(&0) / FEWEST_PIECES).max(1);
     let most = (MOST_PIECES / sizes.len()).max(2);
     let cut = |whole: &usize| Cut { count: (whole / size).min(most), size };
-    Pieces { cuts: sizes.iter().map(cut).collect(), seed }
+    Pieces::new(sizes.iter().map(cut).collect(), seed)
 }
 
 /// Thins the samples until, within each block, every group has the same distribution of sizes.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::atlas::{Atlas, FeatureKind, Standard, VectorOptions};
+use crate::atlas::{Atlas, FeatureKind, SLICE_EDGES, Standard, VectorOptions};
 use crate::atlas::{Cut, Pieces};
 use crate::error::ensure;
 use crate::numeric::{mean_and_deviation, student_tail};
@@ -19,7 +19,12 @@ use crate::{Matrix, Measures, Observer, Result};
 pub(super) const FEWEST_SAMPLES: usize = 5;
 const PIECES: usize = 16;
 /// Each rung's samples are this many times smaller than the last one's.
-const STEP: usize = 3;
+const STEP: usize = 2;
+/// A sample stands on the highest rung that is at most this many times its size.
+const REACH: f64 = 1.15;
+/// The outer slices of a column are joined until they hold this many of a rung's points. Narrower
+/// ones would depend on the size.
+const TAIL_POINTS: f64 = 2.5;
 /// Fine cells would fit the reference's own samples better than new ones.
 const CELLS: usize = 16;
 /// See [`Standard::of`].
@@ -69,7 +74,7 @@ impl Ladder {
         };
         let (spans, mut units) = (ladder.spans(), Vec::new());
         for (size, pieces) in rungs(panel) {
-            let profiles = ladder.profiles(measures, &pieces, observer)?;
+            let profiles = ladder.profiles(measures, &pieces, |_| size, observer)?;
             let departures = (0..profiles.rows()).into_par_iter().map(|unit| {
                 let others = without(&profiles, |other| other == unit);
                 departures(&Standard::of(&others, &spans, FLOOR), profiles.row(unit), &spans)
@@ -83,7 +88,7 @@ impl Ladder {
             units.push((profiles, pieces.owners()));
         }
 
-        let (own, sizes) = (ladder.profiles(measures, whole, observer)?, whole.sizes());
+        let (own, sizes) = (ladder.profiles_on_rungs(measures, whole, observer)?, whole.sizes());
         let judge = |l: usize| {
             observer.check()?;
             let rung = ladder.rung_for(sizes[l]).map(|at| {
@@ -109,31 +114,51 @@ impl Ladder {
         whole: &Pieces,
         observer: &dyn Observer,
     ) -> Result<Vec<Verdict>> {
-        let profiles = self.profiles(measures, whole, observer)?;
+        let profiles = self.profiles_on_rungs(measures, whole, observer)?;
         let judge = |(profile, size)| {
             self.verdict(self.rung_for(size).map(|at| &self.rungs[at]), profile, size)
         };
         Ok(profiles.iter_rows().zip(whole.sizes()).map(judge).collect())
     }
 
-    /// The vectors up to their states. Each quantile gives way to its rise from the one before,
-    /// which a few far points change and a shift of the whole sample does not.
+    /// The vectors up to their states, with quantiles for a rung of each piece's `rung_size`.
     fn profiles(
         &self,
         measures: &Measures<'_>,
         pieces: &Pieces,
+        rung_size: impl Fn(usize) -> usize,
         observer: &dyn Observer,
     ) -> Result<Matrix> {
         let mut profiles =
             self.atlas.vectors_of(measures, pieces, observer)?.leading_columns(self.width());
-        for profile in profiles.iter_rows_mut() {
+        for (piece, profile) in profiles.iter_rows_mut().enumerate() {
             for column in 0..=self.atlas.data_dim() {
-                let quantiles = &mut profile[self.atlas.quantiles_of(column)];
-                (1..quantiles.len())
-                    .rev()
-                    .for_each(|slice| quantiles[slice] -= quantiles[slice - 1]);
-                quantiles[0] = 0.0;
+                into_rises(&mut profile[self.atlas.quantiles_of(column)], rung_size(piece));
             }
+        }
+        Ok(profiles)
+    }
+
+    /// Means and quantiles come from all of a sample's points, so that rare ones count. Covariances
+    /// and shares depend on the size, so they come from as many points as its rung has.
+    fn profiles_on_rungs(
+        &self,
+        measures: &Measures<'_>,
+        whole: &Pieces,
+        observer: &dyn Observer,
+    ) -> Result<Matrix> {
+        let sizes = whole.sizes();
+        let rung_size =
+            |l: usize| self.rung_for(sizes[l]).map_or(sizes[l], |at| self.rungs[at].size);
+        let thinned = Pieces::thinned((0..sizes.len()).map(|l| rung_size(l).min(sizes[l])), 0)
+            .ignoring_order();
+        let mut profiles = self.profiles(measures, whole, rung_size, observer)?;
+        let (few, from) = (
+            self.profiles(measures, &thinned, rung_size, observer)?,
+            self.atlas.span(FeatureKind::Spread).start,
+        );
+        for (profile, few) in profiles.iter_rows_mut().zip(few.iter_rows()) {
+            profile[from..].copy_from_slice(&few[from..]);
         }
         Ok(profiles)
     }
@@ -151,8 +176,7 @@ impl Ladder {
     }
 
     fn rung_for(&self, size: usize) -> Option<usize> {
-        let misfit = |at: &usize| (self.rungs[*at].size as f64 / size as f64).ln().abs();
-        (0..self.rungs.len()).min_by(|a, b| misfit(a).total_cmp(&misfit(b)))
+        self.rungs.iter().position(|rung| rung.size as f64 <= REACH * size as f64)
     }
 
     fn verdict(&self, rung: Option<&Rung>, profile: &[f64], size: usize) -> Verdict {
@@ -204,6 +228,22 @@ impl Ladder {
     }
 }
 
+/// Each quantile gives way to its rise from the one before, which a few far points change and a
+/// shift of the whole sample does not. The tails are first joined for samples of this `size`.
+fn into_rises(quantiles: &mut [f64], size: usize) {
+    let count = quantiles.len();
+    let joined =
+        SLICE_EDGES[..=count / 2].iter().position(|edge| edge * size as f64 >= TAIL_POINTS);
+    let Some(joined) = joined else { return quantiles.fill(0.0) };
+    for tail in [0..joined, count - joined..count] {
+        let sum: f64 =
+            tail.clone().map(|k| quantiles[k] * (SLICE_EDGES[k + 1] - SLICE_EDGES[k])).sum();
+        quantiles[tail].fill(sum / SLICE_EDGES[joined]);
+    }
+    (1..count).rev().for_each(|slice| quantiles[slice] -= quantiles[slice - 1]);
+    quantiles[0] = 0.0;
+}
+
 /// Each rung's size, and the pieces of the panel's samples that have it.
 fn rungs(panel: &Pieces) -> Vec<(usize, Pieces)> {
     let mut sizes = panel.sizes();
@@ -216,7 +256,7 @@ fn rungs(panel: &Pieces) -> Vec<(usize, Pieces)> {
     };
     let rung = |size: usize| {
         let cut = |whole: &Cut| Cut { count: whole.count * (whole.size / size).min(each), size };
-        (size, Pieces { cuts: panel.cuts.iter().map(cut).collect(), seed: size as u64 })
+        (size, Pieces::new(panel.cuts.iter().map(cut).collect(), size as u64))
     };
     let sizes =
         std::iter::successors(Some(top.max(1)), |&size| (size > 1).then(|| (size / STEP).max(1)));
