@@ -8,6 +8,7 @@ from prwb._clouds import Measure
 from prwb._compare import Comparison, Population, compare
 from prwb._core import __version__
 from prwb._distance import Distance, distance, distance_by_dim, pairwise_distances
+from prwb._images import images
 from prwb._options import ConvergenceWarning
 from prwb._read import DataSet, read, split
 from prwb._reference import Reference, Scores
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "distance",
     "distance_by_dim",
+    "images",
     "load",
     "pairwise_distances",
     "read",

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from prwb import _core
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, doubles
+from prwb._distribution import transported
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._report import Report, names_of
 from prwb._review import Curves, Reviewable, rising
@@ -97,6 +98,15 @@ class Distance(Reviewable):
     def transform(self, points: Any) -> Array:
         """The coordinates of `points` in the subspace, after the same scaling as the clouds."""
         return self._coupling.transform(as_cloud(points, None, "points", self.columns))
+
+    @cached_property
+    def _maps(self) -> _core.Mapping:
+        threads = self._given[1].get("threads")
+        return _core.Mapping.of_distance(self._coupling, self._clouds.raw, threads)
+
+    def transport(self, points: Any) -> Array:
+        """Moves any points by the fitted map from `x` to `y`, in the data's units."""
+        return transported(self._maps, points, 0, self.columns, self._given[1].get("threads"))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""

@@ -1,6 +1,6 @@
 """A barycenter as a reference for samples."""
 
-import operator
+
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from prwb import _core, _frames
 from prwb._clouds import Array, Clouds, Measure, as_cloud, as_clouds, is_on_workers, on_workers
+from prwb._distribution import Distribution
 from prwb._report import names_of
 from prwb._review import Described
 from prwb._saved import check_steps, reading_options
@@ -48,13 +49,13 @@ class Scores(Described):
     outside_columns: list[str | None]
 
 
-class Reference:
+class Reference(Distribution):
     """A barycenter without its clouds, as `prwb.load` returns it.
 
-    It keeps a subsample of their points, from which it takes chance levels and typical samples.
+    It keeps summaries of them, and none of their points.
 
     Attributes:
-        support, mass, basis, cost, objective, reg, converged, columns: As in `Barycenter`.
+        support, mass, basis, cost, objective, reg, converged, columns, names: As in `Barycenter`.
         preprocessing_: The arguments with which `prwb.read` prepares new files as the old were.
     """
 
@@ -69,6 +70,8 @@ class Reference:
         self._saved, self._threads = saved, threads
         fields = _core.reference_fields(saved)
         basis = fields.pop("basis")
+        self.names: list[str] | None = fields.pop("names") or None
+        self._labels: list[str] = fields.pop("labels")
         vars(self).update(fields)
         self.basis: Array = np.eye(self.support.shape[1]) if basis is None else basis
         self.preprocessing_ = reading_options(saved)
@@ -86,11 +89,11 @@ class Reference:
         aligned = self._align(self._new(clouds, masses, group))
         return aligned[0] if _is_one(clouds, group) else aligned
 
-    def sample(self, n: int, seed: int = 0) -> Array:
-        """A typical sample of `n` aligned points, which has the spread that the atoms lack."""
-        if not (0 < operator.index(n) < 2**63 and 0 <= operator.index(seed) < 2**64):
-            raise ValueError(f"n must be from 1 up and seed from 0 up, but they are {n} and {seed}")
-        return _core.sample(self._saved, n, seed)
+    def _fit_maps(self) -> _core.Mapping:
+        return _core.Mapping.of_saved(self._saved)
+
+    def _sources(self) -> list[list[str]]:
+        return [self.names or [], self._labels]
 
     def transform(self, points: Any) -> Array:
         """The coordinates of `points` in the subspace, after the same scaling as the clouds."""
@@ -99,7 +102,7 @@ class Reference:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file that `prwb.load` and `prwb apply` read. It holds points of the data."""
+        """Writes the file that `prwb.load` and `prwb apply` read. It holds no row of the data."""
         self._saved.save(path)
 
     def _new(self, clouds: Any, masses: Any, group: Any) -> Clouds:

@@ -4,6 +4,7 @@
 mod error;
 
 pub mod cohort;
+pub mod correction;
 pub mod describe;
 pub mod output;
 pub mod read;

@@ -10,6 +10,7 @@ mod distance;
 mod infer;
 mod interrupt;
 mod loss;
+mod maps;
 mod read;
 mod remote;
 mod report;
@@ -44,6 +45,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     report::register(module)?;
     vectors::register(module)?;
     module.add_class::<compare::Witness>()?;
+    module.add_class::<maps::Mapping>()?;
+    module.add_function(wrap_pyfunction!(maps::source_named, module)?)?;
     module.add_class::<remote::Server>()?;
     module.add_class::<saved::SavedModel>()?;
     module.add_class::<text::Corpus>()?;

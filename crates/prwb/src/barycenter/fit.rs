@@ -8,9 +8,11 @@ use super::shared::solve_shared;
 use crate::data::normalized;
 use crate::error::{ensure, ensure_option};
 use crate::exec::with_threads;
-use crate::maps::MapProblem;
 use crate::subspace::task::Support;
-use crate::{Cloud, Measure, Measures, Observer, Options, Result, Scaling};
+use crate::{Measures, Observer, Options, Result, Scaling};
+
+/// Free atoms may number this many, or this many for each point if that is more.
+const MOST_ATOMS: (usize, usize) = (10_000, 4);
 
 /// [`crate::barycenter()`] with all that it can be given: masses, weights, a support, measures on
 /// workers, and an observer for progress and cancellation.
@@ -45,18 +47,9 @@ pub fn barycenter_of(
         let is_projected = result.projection.basis().is_some_and(|u| u.cols() < u.rows());
         // With no iterations, the measures are equal, and are their own barycenter.
         if is_free && is_projected && result.iterations() > 0 {
-            let atoms =
-                Cloud { points: std::mem::take(&mut result.support), mass: result.mass.clone() };
-            // The solver's atoms are means of the points, and so have their mean.
-            let mean = Measure::borrowed(&atoms.points)?.mean_with(&atoms.mass);
-            let problem = MapProblem {
-                measures,
-                weights: &weights,
-                projection: &result.projection,
-                guide: None,
-                observer,
-            };
-            result.support = spread_atoms(&atoms, &mean, problem, options.seed)?;
+            result.support = result.with_map_problem(measures, None, observer, |problem| {
+                spread_atoms(&result.atoms(), problem, options.seed)
+            })?;
         }
         Ok(result)
     })
@@ -78,6 +71,12 @@ fn check(measures: &Measures<'_>, inputs: &Inputs<'_>, options: &Options) -> Res
         !matches!(inputs.support, Support::Free(0)),
         "support",
         "must be at least 1 atom"
+    );
+    let most = MOST_ATOMS.0.max(MOST_ATOMS.1 * measures.sizes().iter().sum::<usize>());
+    ensure_option!(
+        !matches!(inputs.support, Support::Free(count) if count > most),
+        "support",
+        "must be at most {most} atoms for so few points"
     );
     ensure!(
         options.reg != Some(0.0)

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::trim::Trimmed;
 use crate::distance::Distance;
 use crate::error::ensure;
 use crate::maps::{Distribution, MapProblem, Maps};
@@ -9,7 +10,7 @@ use crate::numeric::manifold;
 use crate::subspace::restarts::Starts;
 use crate::transport::entropic::{Record, Stop};
 use crate::transport::plan::Plan;
-use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result, Trimmed};
+use crate::{Cloud, Matrix, Measure, Measures, Method, Observer, Projection, Result};
 
 /// A solved barycenter problem. Only `support` is in the data's units; the rest is in the units
 /// that `projection` leads to.
@@ -105,15 +106,31 @@ impl Barycenter {
             (measures.len(), measures.dim()) == (count, d),
             "the maps need the {count} clouds that the barycenter was computed from"
         );
-        let atoms = Cloud { points: self.support.clone(), mass: self.mass.clone() };
-        MapProblem {
+        self.with_map_problem(measures, Some(&self.atoms()), observer, |problem| {
+            problem.with_distribution()
+        })
+    }
+
+    pub(crate) fn atoms(&self) -> Cloud {
+        Cloud { points: self.support.clone(), mass: self.mass.clone() }
+    }
+
+    /// Calls `work` with what the measures kept.
+    pub(super) fn with_map_problem<T>(
+        &self,
+        measures: &Measures<'_>,
+        guide: Option<&Cloud>,
+        observer: &dyn Observer,
+        work: impl FnOnce(MapProblem<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let measures = &measures.kept(self.trimmed.as_ref())?;
+        work(MapProblem {
             measures,
             weights: &self.weights,
             projection: &self.projection,
-            guide: Some(&atoms),
+            guide,
             observer,
-        }
-        .with_distribution()
+        })
     }
 
     /// The points that one of `plans` is between, for a measure with its kept masses.

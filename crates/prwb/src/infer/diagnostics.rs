@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::null_model::{NullLevel, NullModel, Obstacle, Posed};
-use super::reference::Reference;
-use super::score::Score;
+use super::score::{Norms, Score};
 use super::shares::Shares;
 use crate::barycenter::{Barycenter, Inputs};
 use crate::distance::Distance;
@@ -20,9 +19,9 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// `reference` is that of `result`. The other arguments are those that gave `result`.
+    /// `norms` are those of `result`. The other arguments are those that gave `result`.
     pub fn of_barycenter(
-        (result, reference): (&Barycenter, &Reference),
+        (result, norms): (&Barycenter, &Norms),
         measures: &[Measure<'_>],
         inputs: &Inputs<'_>,
         options: &Options,
@@ -30,11 +29,8 @@ impl Diagnostics {
     ) -> Result<Self> {
         let study = NullModel { measures, problem: Posed::Barycenter(inputs), options };
         let chance = chance(&study, &result.projection, observer)?;
+        let scores = chance.is_ok().then(|| norms.own().to_vec());
         let measures = &result.all_kept(measures)?;
-        let scores = chance
-            .is_ok()
-            .then(|| reference.norms(observer).map(|norms| norms.own().to_vec()))
-            .transpose()?;
         Ok(Self { chance, shares: Shares::of_barycenter(result, measures, observer)?, scores })
     }
 

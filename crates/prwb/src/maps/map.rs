@@ -38,6 +38,16 @@ pub struct Maps {
 }
 
 impl Maps {
+    /// The number of measures.
+    pub fn count(&self) -> usize {
+        self.each.len()
+    }
+
+    /// The number of columns.
+    pub fn dim(&self) -> usize {
+        self.center.len()
+    }
+
     /// The images of `points` under the map of measure `source`.
     pub fn transport(
         &self,
@@ -45,7 +55,7 @@ impl Maps {
         source: usize,
         observer: &dyn Observer,
     ) -> Result<Matrix> {
-        let (own, d, count) = (points.dim(), self.center.len(), self.each.len());
+        let (own, d, count) = (points.dim(), self.dim(), self.count());
         ensure!(own == d, "the points have dimension {own}, but the clouds had dimension {d}");
         ensure_option!(source < count, "source", "must be under {count}, but is {source}");
         let Some(map) = &self.each[source] else {
