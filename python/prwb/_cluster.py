@@ -1,7 +1,6 @@
 """k-means on distributions, as a scikit-learn estimator."""
 
 import operator
-
 import warnings
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple

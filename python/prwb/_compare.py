@@ -146,8 +146,8 @@ def compare(
     Args:
         clouds: The samples: a sequence or mapping of clouds, or one table that `group` splits.
         groups: Each sample's label. For one table, a column's name or a label for each row. The
-            default is the `labels` of what `prwb.read` or `prwb.split` returned. Without those, each of
-            up to 7 clouds is its own group.
+            default is the `labels` of what `prwb.read` or `prwb.split` returned. Without
+            those, each of up to 7 clouds is its own group.
         blocks: Each sample's pair, donor or batch. Labels are permuted only within a block.
         covariates: Variables whose linear effect is taken out: a frame, a mapping or an array with
             a row per sample, or for one table the names of columns.

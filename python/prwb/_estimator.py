@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,7 @@ class CloudEstimator(BaseEstimator):  # type: ignore[misc]
         chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
         if names is None or (chosen or get_config()["transform_output"]) != "pandas":
             return rows
-        import pandas as pd
-
-        return pd.DataFrame(rows, names)
+        return import_module("pandas").DataFrame(rows, names)
 
 
 def seed_of(random_state: RandomState) -> int:

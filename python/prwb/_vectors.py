@@ -157,7 +157,7 @@ class DistributionClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionClassifier":
-        """Fits clouds and a label for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a label for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         y = self._targets(samples, X, y)
@@ -197,7 +197,7 @@ class DistributionRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionRegressor":
-        """Fits clouds and a number for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a number for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         design = samples.design(

@@ -204,7 +204,3 @@ fn components(
         lines.each(clouds.len(), 64, |l| independent_components(&clouds[l], rival, seed, observer));
     Ok(each.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
-
-pub(crate) fn tune(_: &str, default: f64) -> f64 {
-    default
-}
