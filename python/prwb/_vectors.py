@@ -150,7 +150,7 @@ class _Predictor(_VectorModel):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if not isinstance(y, str) and np.ndim(y) != 1:
+        if not isinstance(y, str) and np.asarray(y).ndim != 1:
             y = column_or_1d(y, warn=True)
         return np.asarray(samples.values(y, "y"))
 
@@ -173,7 +173,7 @@ class DistributionClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionClassifier":
-        """Fits clouds and a label for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a label for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         y = self._targets(samples, X, y)
@@ -213,7 +213,7 @@ class DistributionRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionRegressor":
-        """Fits clouds and a number for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a number for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         design = samples.design(

@@ -15,7 +15,7 @@ const ROUNDING: f64 = 1e-9;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Standard {
     pub means: Vec<f64>,
-    /// Infinite for no feature: one that does not vary has the least deviation that is not rounding.
+    /// None is zero.
     pub deviations: Vec<f64>,
 }
 
