@@ -25,7 +25,7 @@ from prwb._distribution import Distribution
 from prwb._images import Images
 from prwb._options import ConvergenceWarning, Dim, dim_option, given
 from prwb._reference import Reference, Scores
-from prwb._report import Report, names_of
+from prwb._report import Report, names_of, stamped
 from prwb._review import Curves, Reviewable, rising
 from prwb._saved import fitted_steps
 
@@ -167,7 +167,8 @@ class Barycenter(Reviewable, Distribution):
 
     def by_dim(self, dims: Iterable[int]) -> Curves:
         """The cost at each of `dims`, beside what chance and held-out points give."""
-        return Curves._of(_core.curves(self._clouds.raw, self._arrays, rising(dims), self._options))
+        found = _core.curves(self._clouds.raw, self._arrays, rising(dims), self._options)
+        return Curves._of(found)._made_by("barycenter", self._options, self._clouds)
 
     def _run_review(self) -> _core.Reviewed:
         results = (self._solved, self.reference._saved)
@@ -177,8 +178,12 @@ class Barycenter(Reviewable, Distribution):
         """The page that a notebook shows for this result. `classes` has one for each cloud."""
         names = names_of(self._clouds, self.support.shape[1], classes)
         # Displaying a result must not fetch every cloud from Dask workers.
-        review = self._review if isinstance(self._clouds.raw, list) else None
-        return Report(_core.barycenter_report(self._solved, self._clouds.raw, names, review))
+        is_local = isinstance(self._clouds.raw, list)
+        review, maps = (self._review, self._maps) if is_local else (None, None)
+        page = _core.barycenter_report(self._solved, self._clouds.raw, names, review, maps)
+        arrays = zip(("weights", "support", "support_mass", "basis", "subspace"), self._arrays)
+        options = dict(arrays) | self._options | self._steps | {"columns": None}
+        return Report(stamped(page, "barycenter", options, self._clouds, self._solved.warning()))
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

@@ -146,8 +146,8 @@ def compare(
     Args:
         clouds: The samples: a sequence or mapping of clouds, or one table that `group` splits.
         groups: Each sample's label. For one table, a column's name or a label for each row. The
-            default is the `labels` of what `prwb.read` or `prwb.split` returned. Without those, each of
-            up to 7 clouds is its own group.
+            default is the `labels` of what `prwb.read` or `prwb.split` returned. Without
+            those, each of up to 7 clouds is its own group.
         blocks: Each sample's pair, donor or batch. Labels are permuted only within a block.
         covariates: Variables whose linear effect is taken out: a frame, a mapping or an array with
             a row per sample, or for one table the names of columns.
@@ -164,6 +164,7 @@ def compare(
     design = samples.design(_target(samples, clouds, groups, outcome), blocks, covariates)
     options = given(dim=dim_option(dim), permutations=permutations, seed=seed, threads=threads)
     options |= given(standardize=standardize, whiten=whiten)
+    asked = {"groups": groups, "outcome": outcome, "blocks": blocks, "covariates": covariates}
     data = samples.clouds
     described, witness = _core.compare(data.raw, names_of(data, _width(data)), design, options)
     populations = [
@@ -175,7 +176,7 @@ def compare(
     ]
     return Comparison._of(
         described, populations=populations, _witness=witness, _named_columns=data.columns
-    )
+    )._made_by("compare", options | asked, data)
 
 
 def _target(samples: Samples, clouds: Any, groups: Any, outcome: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Clouds as vectors, and predictions from those, as scikit-learn estimators."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from prwb._clouds import Array, Clouds, as_clouds
 from prwb._design import Samples
 from prwb._estimator import CloudEstimator, RandomState, seed_of, settled
 from prwb._options import given
+from prwb._report import Report, names_of, stamped
 from prwb._saved import check_steps, fitted_steps
 
 
@@ -64,12 +66,26 @@ class _VectorModel(CloudEstimator):
         options = model._adopt(saved)["options"]
         return model.set_params(cells=options["cells"], random_state=options["seed"])
 
+    def report(
+        self, X: Any, classes: Iterable[Any] | None = None, masses: Any = None, group: Any = None
+    ) -> Report:
+        """The page of what this model makes of the clouds `X`, with any known class of each."""
+        clouds = self._clouds(X, masses, group)
+        rows = _core.apply_vectors(self._saved, clouds.raw, self.threads)
+        named = clouds._replace(columns=self.preprocessing_.get("columns"))
+        names = names_of(named, self.n_features_in_, classes)
+        page = _core.vectors_report(self._saved, rows, clouds.sizes, names)
+        return Report(stamped(page, type(self).__name__, self.get_params(), clouds))
+
     def _apply(self, X: Any, masses: Any, group: Any) -> tuple[Array, list[str] | None]:
+        clouds = self._clouds(X, masses, group)
+        return _core.apply_vectors(self._saved, clouds.raw, self.threads), clouds.names
+
+    def _clouds(self, X: Any, masses: Any, group: Any) -> Clouds:
         check_is_fitted(self)
         X = settled(X, masses, group)
         check_steps(X, self.preprocessing_)
-        clouds = as_clouds(X, masses, group, self.preprocessing_.get("columns"))
-        return _core.apply_vectors(self._saved, clouds.raw, self.threads), clouds.names
+        return as_clouds(X, masses, group, self.preprocessing_.get("columns"))
 
 
 class DistributionVectorizer(TransformerMixin, _VectorModel):  # type: ignore[misc]
@@ -134,7 +150,7 @@ class _Predictor(_VectorModel):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if not isinstance(y, str) and np.ndim(y) != 1:
+        if not isinstance(y, str) and np.asarray(y).ndim != 1:
             y = column_or_1d(y, warn=True)
         return np.asarray(samples.values(y, "y"))
 
@@ -157,7 +173,7 @@ class DistributionClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionClassifier":
-        """Fits clouds and a label for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a label for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         y = self._targets(samples, X, y)
@@ -197,7 +213,7 @@ class DistributionRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any = None, masses: Any = None, group: Any = None, blocks: Any = None
     ) -> "DistributionRegressor":
-        """Fits clouds and a number for each. `blocks` names samples that are not independent, such as one patient's."""
+        """Fits clouds and a number for each. `blocks` names related samples."""
         X = settled(X, masses, group)
         samples = Samples(X, masses, group)
         design = samples.design(

@@ -43,7 +43,7 @@ pub struct Correction {
     /// Each column's standard deviation in the barycenter.
     pub deviations: Vec<f64>,
     /// The measure whose map moves each sample.
-    maps: Vec<usize>,
+    pub(crate) maps: Vec<usize>,
 }
 
 impl Correction {
@@ -98,18 +98,22 @@ impl Correction {
         self.moves.transpose().squared_norms().iter().map(|sum| (sum / count).sqrt()).collect()
     }
 
+    /// A move for each column, in that column's standard deviations.
+    pub fn relative(&self, moves: &[f64]) -> Vec<f64> {
+        moves
+            .iter()
+            .zip(&self.deviations)
+            .map(|(by, sd)| if *sd > 0.0 { by / sd } else { 0.0 })
+            .collect()
+    }
+
     pub fn summary(&self, data: &DataSet) -> Summary {
         let batches = std::collections::BTreeSet::from_iter(&self.maps).len();
         let (input, maps) =
             (input_size(&data.sizes(), data.columns.len()), counted(batches, "control"));
         let mut summary = Summary::new(format!("{input} moved by the maps of {maps}"));
         let moves = self.column_moves();
-        let relative = Vec::from_iter(
-            moves
-                .iter()
-                .zip(&self.deviations)
-                .map(|(by, sd)| if *sd > 0.0 { by / sd } else { 0.0 }),
-        );
+        let relative = self.relative(&moves);
         for j in prwb::numeric::vector::descending(&relative).into_iter().take(MOST_COLUMNS) {
             summary.fact(
                 format!("column {}", shown(&data.columns[j])),

@@ -24,12 +24,11 @@ pub fn compare<'py>(
     let (fields, summary, panels, witness) =
         clouds.run(py, options.threads, |measures, observer| {
             let result = infer::compare(measures, &design, &options, observer)?;
-            let labels = result.labels();
-            let naming = report::Naming { classes: Some(&labels), ..names.naming() };
+            let naming = names.naming();
             prwb::Result::Ok((
                 cohort::comparison(&result, naming.columns),
                 summary::comparison(&result, measures.sizes(), naming.columns),
-                report::comparison(&result, measures, naming, observer)?,
+                report::comparison((&result, &design), measures, naming, observer)?,
                 result.witness,
             ))
         })?;

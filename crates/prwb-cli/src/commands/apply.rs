@@ -127,8 +127,17 @@ impl Args {
             }
             None => summary.notes.push("--out DIR writes the corrected samples.".into()),
         }
+        let panels = match files {
+            Some(_) => report::correction(
+                (&correction, reference),
+                &Measures::new(&data.measures)?,
+                data.naming(),
+                observer,
+            )?,
+            None => Vec::new(),
+        };
         let view = correction.view().and(data.view());
-        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 
     fn score(
@@ -177,7 +186,11 @@ impl Args {
                 summary.fact(shown(&items.names()[items.position(at)]), place);
             }
         }
-        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+        let panels = match files {
+            Some(_) => items.placed(model, &assignment, &clusters, observer)?,
+            None => Vec::new(),
+        };
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 }
 

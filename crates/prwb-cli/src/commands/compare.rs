@@ -95,9 +95,7 @@ impl Args {
             if self.point_scores {
                 write_points(files, &result, &data, observer)?;
             }
-            let labels = result.labels();
-            let naming = report::Naming { classes: Some(&labels), ..data.naming() };
-            panels = report::comparison(&result, &measures, naming, observer)?;
+            panels = report::comparison((&result, &design), &measures, data.naming(), observer)?;
         }
         let view = cohort::comparison(&result, &data.columns).and(data.view());
         Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })

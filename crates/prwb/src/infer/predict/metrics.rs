@@ -48,6 +48,14 @@ pub(super) struct Predicted<'a> {
 }
 
 impl Metric {
+    /// Its usual name, and the score that guessing gets.
+    pub fn name_and_guess(self) -> (&'static str, f64) {
+        match self {
+            Self::Auc => ("AUC", 0.5),
+            Self::R2 => ("R²", 0.0),
+        }
+    }
+
     /// The score when sample `l` counts `weights[l]` times. It is NaN if nothing can be compared.
     pub(super) fn score(self, folds: &[Predicted<'_>], targets: &Matrix, weights: &[f64]) -> f64 {
         match self {
