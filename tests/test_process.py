@@ -7,6 +7,7 @@ import sys
 import textwrap
 import time
 
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and forks")
@@ -117,3 +118,29 @@ def test_large_inputs_are_not_copied(make, tmp_path, monkeypatch):
         print((peak() - before) / x.nbytes)
     """
     assert float(output(code)) < 0.5
+
+
+def hidden(folder):
+    return [name for name in os.listdir(folder) if name.startswith(".")]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_command_leaves_no_hidden_files_for_long(tmp_path, stop):
+    def command(*arguments):
+        return [sys.executable, "-m", "prwb", *map(str, arguments), "--out", str(out)]
+
+    out, clouds = tmp_path / "out", tmp_path / "clouds.npy"
+    out.mkdir()
+    (out / ".own").write_text("mine")
+    # Its table of means takes long enough to write that the signal comes in the middle.
+    np.save(clouds, np.random.default_rng(0).random((5000, 1, 1000), np.float32))
+    with subprocess.Popen(command("inspect", clouds), stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None and not list(out.glob(".prwb-*/0")):
+            time.sleep(0.002)
+        child.send_signal(stop)
+    assert child.returncode == -stop
+    if stop == signal.SIGKILL:
+        assert len(hidden(out)) == 2
+        np.save(clouds, np.ones(3))
+        subprocess.run(command("inspect", clouds), check=True, capture_output=True)
+    assert hidden(out) == [".own"]

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use prwb::{Observer, Progress};
+use prwb_io::wording::escaped;
 use prwb_io::{Message, Result, Setting, invalid};
 
 /// A job that ends sooner than this shows no bar at all.
@@ -13,8 +14,9 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 /// Prints a command's result. A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
+    let lines: Vec<_> = text.trim_end().split('\n').map(escaped).collect();
     let mut out = io::stdout().lock();
-    match writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()) {
+    match writeln!(out, "{}", lines.join("\n")).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(invalid(format!("cannot write the result: {cause}")))
         }
@@ -40,7 +42,7 @@ pub fn notes(notes: &[Message]) -> impl Iterator<Item = String> {
 
 /// Prints an error or a warning. File names in it may hold codes that a terminal would obey.
 pub fn tell(kind: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{kind}: {}", message.replace(char::is_control, " "));
+    let _ = writeln!(io::stderr(), "{kind}: {}", escaped(message));
 }
 
 /// Shows progress while standard error is a terminal, and clears it when dropped.

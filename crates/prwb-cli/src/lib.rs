@@ -44,6 +44,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    #[cfg(unix)]
+    clean_up_on_signals();
     match command.run().and_then(|output| console::print(&output)) {
         Ok(()) => 0,
         Err(error) => {
@@ -51,4 +53,19 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             1
         }
     }
+}
+
+/// Has Ctrl-C and `kill` remove the half-written results before they end the process.
+#[cfg(unix)]
+fn clean_up_on_signals() {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
+
+    let watch = || {
+        let signals = Signals::new([SIGINT, SIGTERM]).ok();
+        if let Some(signal) = signals.and_then(|mut signals| signals.forever().next()) {
+            prwb_io::output::discard_staged_files(|| drop(emulate_default_handler(signal)));
+        }
+    };
+    drop(std::thread::Builder::new().spawn(watch));
 }

@@ -6,6 +6,7 @@ use clap::Args;
 use prwb::barycenter::Options;
 use prwb::moments::Spread;
 use prwb::{Dim, Measures, Observer};
+use prwb_io::output::SUMMARY_FILE;
 use prwb_io::report::{self, Panel};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use serde::Serialize;
@@ -158,8 +159,6 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-const SUMMARY_FILE: &str = "summary.json";
-
 impl RunArgs {
     /// The folder of `--out`. Call it before solving, with the `files` that will be written, so
     /// that no work is lost to a folder that cannot take them.
@@ -182,13 +181,12 @@ impl RunArgs {
         let Outcome { mut summary, mut json, files, panels, warnings } = outcome;
         json["notes"] = summary.notes.clone().into();
         if let Some(mut files) = files {
-            files.file(SUMMARY_FILE, |file| writeln!(file, "{json:#}"))?;
             if !panels.is_empty() {
                 files.file(report::FILE, |file| {
                     file.write_all(report::page(&summary, &panels).as_bytes())
                 })?;
             }
-            let paths = files.commit()?;
+            let paths = files.commit_run(&mut json)?;
             let names: Vec<_> =
                 paths.iter().filter_map(|path| path.file_name()?.to_str()).collect();
             let folder = self.out.clone().unwrap_or_default();

@@ -49,6 +49,13 @@ impl Error {
     }
 }
 
+/// So that the code that fills a file can pass on an error of ours.
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
 /// Text that may mention options, which each interface spells in its own way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Message(Vec<Part>);

@@ -9,20 +9,33 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Users' text on one short line, with nothing that a terminal would obey.
-pub fn shown(text: &str) -> String {
-    const LONGEST: usize = 60;
+/// Text on one line, with nothing that a terminal would obey: no control characters, and none that
+/// change the direction of writing. They are written as in JSON, so JSON stays valid.
+pub fn escaped(text: &str) -> String {
     let mut line = String::new();
-    for character in text.chars().take(LONGEST) {
-        match character.is_control() {
-            true => line.extend(character.escape_default()),
-            false => line.push(character),
+    for character in text.chars() {
+        match character {
+            '\n' | '\r' | '\t' => line.extend(character.escape_default()),
+            '\0'..='\u{1f}'
+            | '\u{7f}'..='\u{9f}'
+            | '\u{61c}'
+            | '\u{200e}'
+            | '\u{200f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}' => line += &format!("\\u{:04x}", u32::from(character)),
+            _ => line.push(character),
         }
     }
-    if text.chars().nth(LONGEST).is_some() {
-        line.push('…');
-    }
     line
+}
+
+/// Users' text, [`escaped`] and cut short.
+pub fn shown(text: &str) -> String {
+    const LONGEST: usize = 60;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => escaped(&text[..end]) + "…",
+        None => escaped(text),
+    }
 }
 
 /// The first few names, and how many more there are.
@@ -33,6 +46,11 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
     }
+}
+
+/// A date, with its time unless that is midnight.
+pub fn moment(at: chrono::NaiveDateTime) -> String {
+    if at.time() == chrono::NaiveTime::MIN { at.date().to_string() } else { at.to_string() }
 }
 
 /// A number to six significant digits.
@@ -53,6 +71,7 @@ mod tests {
         assert_eq!(counted(1_234_567, "row"), "1,234,567 rows");
         assert_eq!(rounded(980.468_712), "980.469");
         assert_eq!(rounded(1.234_567_8e-9), "1.23457e-9");
-        assert_eq!(shown("a\u{1b}[2J\n"), "a\\u{1b}[2J\\n");
+        assert_eq!(shown("a\u{1b}[2J\n"), "a\\u001b[2J\\n");
+        assert_eq!(shown("a\u{202e}b\u{2067}שלום"), "a\\u202eb\\u2067שלום");
     }
 }
