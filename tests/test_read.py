@@ -1,14 +1,13 @@
-"""The readers of tables, arrays, Parquet and .d2, against the libraries that write those files."""
+"""The readers of text tables, arrays and .d2, against the libraries that write those files."""
 
 import gzip
 import re
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import prwb
 
@@ -123,6 +122,8 @@ def test_names_in_another_encoding_are_never_merged(saved):
     with refused("line 2: the text is not UTF-8"):
         prwb.read(path, group="name")
     assert prwb.read(path, group="name", encoding="windows-1252").names == ["Müller", "Möller"]
+    marked = saved("name,x\nMüller,1\n".encode("utf-8-sig"))
+    assert prwb.read(marked, group="name", encoding="windows-1252").names == ["Müller"]
 
 
 STUDY = "s,kind,w,x,note,y\nb,ill,1,1,u,2\n007,well,2,3,v,4\nb,ill,3,5,w,6\n007,well,1,NA,x,8\n"
@@ -172,7 +173,7 @@ def test_bad_masses_are_refused(saved):
 def test_columns_are_matched_by_name_across_files(saved):
     first = saved("x,y z\n1,2\n")
     assert prwb.read(first, saved("Y_Z,X\n4,3\n", "b.csv"))[1].points.tolist() == [[3, 4]]
-    with refused('c.csv: no column of numbers is named "y z"'):
+    with refused("c.csv lacks y z and has w. common_columns=True keeps"):
         prwb.read(first, saved("x,w\n3,4\n", "c.csv"))
     with refused("d.csv has 3 columns of numbers, but"):
         prwb.read(first, saved("3,4,6\n", "d.csv"))
@@ -242,6 +243,25 @@ def test_npz(tmp_path, save):
     assert_array_equal(data["right"].points, POINTS[:2])
 
 
+@pytest.mark.parametrize("kind", ["csr", "csc", "coo", "bsr", "dia"])
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_sparse_matrix_is_one_cloud(tmp_path, kind, dtype):
+    dense = np.random.default_rng(0).poisson(0.4, (8, 6)).astype(dtype)
+    matrix = sparse.bsr_array(dense, blocksize=(2, 3)).asformat(kind)
+    sparse.save_npz(tmp_path / "a.npz", matrix)
+    data = prwb.read(tmp_path / "a.npz")
+    assert data.names == ["a"]
+    assert_array_equal(data[0].points, dense)
+
+
+def test_an_h5ad_file_is_sent_to_python(saved, tmp_path):
+    for path in [saved(b"\x89HDF\r\n\x1a\n", "a.h5ad"), tmp_path]:
+        with refused(
+            "a.h5ad: HDF5 files such as .h5ad are read through Python: prwb.split(anndata"
+        ):
+            prwb.read(path)
+
+
 def test_broken_arrays_are_refused(tmp_path):
     path = tmp_path / "a.npy"
     for array, message in [
@@ -259,38 +279,6 @@ def test_broken_arrays_are_refused(tmp_path):
         np.lib.format.write_array_header_1_0(file, header)
         file.write(bytes(16))
     with refused("promises 1,000,000,000,000,000 numbers, and it holds 2"):
-        prwb.read(path)
-
-
-@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "lz4", None])
-def test_parquet_from_pandas(tmp_path, compression):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"x": rng.normal(size=20_000)}, index=rng.permutation(20_000))
-    frame["n"] = rng.integers(2**31, 2**32, len(frame), dtype=np.uint32)
-    frame["s"] = pd.Categorical(rng.choice(["a", "b"], len(frame)))
-    frame["when"] = pd.Timestamp("2020-01-01")
-    frame.iloc[9_000, 0] = np.nan
-    frame.to_parquet(tmp_path / "a.parquet", compression=compression, row_group_size=15_000)
-    with refused('row 9001, column "x": the value is missing'):
-        prwb.read(tmp_path / "a.parquet")
-    data = prwb.read(tmp_path / "a.parquet", group="s", drop_missing=True)
-    assert data.columns == ["x", "n"]
-    for name, rows in frame.dropna().groupby("s", observed=True):
-        assert_array_equal(data[name].points, rows[["x", "n"]])
-
-
-def test_parquet_from_polars(tmp_path):
-    path = tmp_path / "a.parquet"
-    columns = {"s": [2**60, 2**60 + 1], "x": pl.Series([1.5, 2.5], dtype=pl.Float32)}
-    columns["price"] = pl.Series([Decimal("-1.25"), Decimal("3.50")], dtype=pl.Decimal(30, 2))
-    columns["cost"] = pl.Series([Decimal("-0.5"), Decimal("7.0")], dtype=pl.Decimal(5, 1))
-    pl.DataFrame({**columns, "list": [[1], [2, 3]]}).write_parquet(path)
-    data = prwb.read(path, group="s")
-    assert data.names == [str(2**60), str(2**60 + 1)]
-    assert [m.points.tolist() for m in data] == [[[1.5, -1.25, -0.5]], [[2.5, 3.5, 7]]]
-    assert prwb.read(path, columns="x")[0].points.dtype == np.float32
-    path.write_bytes(path.read_bytes()[:-20])
-    with refused("a.parquet: the Parquet file is truncated or damaged"):
         prwb.read(path)
 
 

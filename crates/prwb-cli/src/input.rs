@@ -10,8 +10,8 @@ use prwb_io::{DataSet, ReadOptions, Result};
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Files, folders of files, or - for standard input: CSV, TSV, .npy, .npz, Parquet, FCS or
-    /// .d2, gzipped or not. Each file is one measure, unless --group splits it
+    /// Files, folders of files, or - for standard input: CSV, TSV, .xlsx, .npy, .npz, Parquet,
+    /// FCS or .d2, gzipped or not. Each file is one measure, unless --group splits it
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// The column that says which measure each row belongs to
@@ -27,6 +27,9 @@ pub struct InputArgs {
     /// Columns to leave out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude: Vec<String>,
+    /// Keep only the columns that all the files have
+    #[arg(long)]
+    common_columns: bool,
     /// The column of known classes, in the input or in the label file
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
@@ -45,6 +48,9 @@ pub struct InputArgs {
     /// Apply each FCS file's own spillover matrix
     #[arg(long)]
     compensate: bool,
+    /// The sheet to read, in a workbook that has several
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    sheet: Option<String>,
     /// The number of phases of each object in a .d2 file
     #[arg(long, value_name = "N", hide_short_help = true)]
     phases: Option<usize>,
@@ -81,6 +87,8 @@ impl InputArgs {
             mass: self.mass.clone(),
             columns: self.columns.clone(),
             exclude: self.exclude.clone(),
+            common_columns: self.common_columns,
+            sheet: self.sheet.clone(),
             label: self.label.clone(),
             label_file: self.label_file.clone(),
             min_points: self.min_points.unwrap_or(0),

@@ -246,6 +246,7 @@ pub fn check_text_options(options: &prwb_io::ReadOptions) -> Result<()> {
         ("--mass", options.mass.is_some()),
         ("--columns", options.columns.is_some()),
         ("--exclude", !options.exclude.is_empty()),
+        ("--common-columns", options.common_columns),
         ("--min-points", options.min_points > 0),
         ("--arcsinh", options.arcsinh.is_some()),
         ("--compensate", options.compensate),

@@ -114,6 +114,7 @@ impl Args {
             notes: Vec::new(),
             skipped_columns: Vec::new(),
             paths: Vec::new(),
+            origins: Vec::new(),
         };
         Ok((data, rotation.leading_columns(2)))
     }

@@ -1,25 +1,25 @@
-//! Column names: finding them, choosing among them, and matching them across files.
+//! Column names: finding them, and choosing among them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use super::sheet::Cloud;
 use super::{ReadOptions, Remarks};
 use crate::summary::default_columns;
-use crate::wording::{counted, listed, shown};
+use crate::wording::{listed, shown};
 use crate::{Result, invalid, option};
 
 /// The distinct names of a file's columns.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Columns {
+pub struct Columns {
     pub names: Vec<String>,
+    /// In an FCS file, the second name of each column.
+    pub detectors: Vec<String>,
     /// Whether the names are the file's own.
     pub named: bool,
 }
 
 /// Where the wanted columns are in a file.
 #[derive(Clone, Debug)]
-pub(super) struct Selection {
+pub struct Selection {
     pub coordinates: Vec<usize>,
     pub mass: Option<usize>,
     pub group: Option<usize>,
@@ -44,8 +44,17 @@ fn loosely(name: &str) -> String {
     name.split([' ', '_']).collect::<String>().to_lowercase()
 }
 
+/// The place of exactly `name`, or else of the only one of `names` that is spelt nearly so.
+fn position(names: &[String], name: &str) -> Option<usize> {
+    names.iter().position(|known| known == name).or_else(|| {
+        let wanted = loosely(name);
+        let mut close = (0..names.len()).filter(|&j| loosely(&names[j]) == wanted);
+        close.next().filter(|_| close.next().is_none())
+    })
+}
+
 /// Tells equal names apart, as "a" and "a (2)".
-pub(super) fn numbered_apart(mut names: Vec<String>) -> Vec<String> {
+pub fn numbered_apart(mut names: Vec<String>) -> Vec<String> {
     let mut taken: HashSet<String> = names.iter().cloned().collect();
     let mut uses: HashMap<String, usize> = HashMap::new();
     for name in &mut names {
@@ -63,7 +72,7 @@ pub(super) fn numbered_apart(mut names: Vec<String>) -> Vec<String> {
 
 impl Columns {
     pub fn unnamed(count: usize) -> Self {
-        Self { names: default_columns(count), named: false }
+        Self { names: default_columns(count), detectors: Vec::new(), named: false }
     }
 
     /// The columns of a header. An unnamed first column is the index that pandas and R write.
@@ -74,20 +83,20 @@ impl Columns {
             (_, name) => name.to_owned(),
         };
         let names = names.into_iter().enumerate().map(fill).collect();
-        Self { names: numbered_apart(names), named: true }
+        Self { names: numbered_apart(names), detectors: Vec::new(), named: true }
     }
 
     pub fn at(&self, positions: &[usize]) -> Self {
-        Self { names: positions.iter().map(|&j| self.names[j].clone()).collect(), ..*self }
+        let pick = |all: &[String]| positions.iter().filter_map(|&j| all.get(j).cloned()).collect();
+        Self { names: pick(&self.names), detectors: pick(&self.detectors), ..*self }
     }
 
-    /// The column with exactly this name, or else the only one that is spelt nearly so.
     pub fn by_name(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|known| known == name).or_else(|| {
-            let wanted = loosely(name);
-            let mut close = (0..self.names.len()).filter(|&j| loosely(&self.names[j]) == wanted);
-            close.next().filter(|_| close.next().is_none())
-        })
+        position(&self.names, name)
+    }
+
+    pub fn by_detector(&self, name: &str) -> Option<usize> {
+        position(&self.detectors, name)
     }
 
     fn by_position(&self, text: &str) -> Option<usize> {
@@ -96,7 +105,8 @@ impl Columns {
 
     /// The column that the user means by a name or a position.
     pub fn find(&self, name: &str) -> Result<usize> {
-        self.by_name(name).or_else(|| self.by_position(name)).ok_or_else(|| {
+        let named = self.by_name(name).or_else(|| self.by_detector(name));
+        named.or_else(|| self.by_position(name)).ok_or_else(|| {
             let (name, names) = (shown(name), listed(&self.names));
             invalid(format!("there is no column \"{name}\"; the columns are {names}"))
         })
@@ -118,7 +128,7 @@ impl Columns {
         Ok(found)
     }
 
-    /// Applies the options. Without `--columns`, the rows' index is left out, and so is any
+    /// Applies the options. Unless they name the columns, the rows' index is left out, and so is any
     /// column that `is_bookkeeping`.
     pub fn select(
         &self,
@@ -148,52 +158,14 @@ impl Columns {
         Ok(Selection { coordinates, mass, group, label })
     }
 
-    /// Where each of `wanted` is among these columns, which must be the same ones.
-    fn order_of(&self, wanted: &Self, other: &str) -> Result<Vec<usize>> {
+    /// Where each of `wanted` is among these columns, if it is.
+    pub fn places_of(&self, wanted: &Self) -> Vec<Option<usize>> {
         let exact: HashMap<&String, usize> = self.names.iter().zip(0..).collect();
-        let mut unused = vec![true; self.names.len()];
-        let mut order = Vec::new();
-        let advice = message!["; choose the same columns for all with ", option("columns")];
-        for name in &wanted.names {
-            match exact.get(name).copied().or_else(|| self.by_name(name)) {
-                Some(j) if std::mem::take(&mut unused[j]) => order.push(j),
-                _ => refuse!([
-                    "no column of numbers is named \"",
-                    shown(name),
-                    "\", as in {other}",
-                    advice
-                ]),
-            }
+        let mut places: Vec<_> = wanted.names.iter().map(|name| exact.get(name).copied()).collect();
+        let mut taken: HashSet<usize> = places.iter().flatten().copied().collect();
+        for (place, name) in places.iter_mut().zip(&wanted.names) {
+            *place = place.or_else(|| self.by_name(name).filter(|&j| taken.insert(j)));
         }
-        if let Some(extra) = unused.iter().position(|&unused| unused) {
-            refuse!(["column \"", shown(&self.names[extra]), "\" is not in {other}", advice]);
-        }
-        Ok(order)
+        places
     }
-}
-
-/// Puts the columns of all `clouds` in one order: by name, or by position where there are no
-/// names. Returns their names, and whether any file gave them.
-pub(super) fn align(clouds: &mut [Cloud]) -> Result<(Vec<String>, bool)> {
-    let model = clouds.iter().find(|cloud| cloud.columns.named).unwrap_or(&clouds[0]);
-    let (wanted, other) = (Arc::clone(&model.columns), model.place.clone());
-    let mut reordered = None;
-    for cloud in clouds.iter_mut().filter(|cloud| !Arc::ptr_eq(&cloud.columns, &wanted)) {
-        let (width, expected) = (cloud.columns.names.len(), wanted.names.len());
-        if cloud.columns.named && cloud.columns != wanted {
-            let order = cloud.columns.order_of(&wanted, &other).map_err(|e| e.at(&cloud.place))?;
-            cloud.numbers.keep_columns(width, &order);
-            reordered = Some(cloud.place.clone()).filter(|_| !order.is_sorted()).or(reordered);
-        } else if width != expected {
-            let count = counted(width, "column");
-            refuse!("{} has {count} of numbers, but {other} has {expected}", cloud.place);
-        }
-    }
-    if let Some((cloud, reordered)) = clouds.iter().find(|c| !c.columns.named).zip(reordered) {
-        refuse!(
-            "{} has no column names, and {other} and {reordered} differ in their order",
-            cloud.place
-        );
-    }
-    Ok((wanted.names.clone(), wanted.named))
 }

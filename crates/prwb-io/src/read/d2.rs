@@ -1,17 +1,16 @@
 //! The .d2 format: for each object and each of its phases, the dimension d, the number of atoms n,
 //! n masses, and n rows of d coordinates, all separated by white space.
 
-use std::io::Read;
-
 use super::columns::Columns;
+use super::memory::{Budget, COLUMN_BYTES, MEASURE_BYTES};
 use super::sheet::Sheet;
-use super::source::{self, Stream};
+use super::source::{self, Source};
 use super::{ReadOptions, Remarks};
 use crate::wording::{counted, shown};
 use crate::{Result, option};
 
 /// Reads one phase of every object. Objects are named by their number, from 1.
-pub(super) fn read(stream: Stream, options: &ReadOptions) -> Result<Vec<Sheet>> {
+pub fn read(source: Source, options: &ReadOptions) -> Result<Vec<Sheet>> {
     let (phases, phase) = match (options.phases, options.phase) {
         (Some(1), None) => (1, 1),
         (Some(phases), Some(phase)) if (1..=phases).contains(&phase) => (phases, phase),
@@ -27,20 +26,23 @@ pub(super) fn read(stream: Stream, options: &ReadOptions) -> Result<Vec<Sheet>> 
     if options.mass.is_some() {
         refuse!([option("mass"), " does not apply: a .d2 file gives its own masses"]);
     }
-    let mut text = Vec::new();
-    source::decoded(stream, options)?.read_to_end(&mut text).map_err(source::unreadable)?;
+    let budget = source.budget.clone();
+    let text =
+        Source { stream: source::decoded(source.stream, options)?, ..source }.into_bytes()?;
     let mut words = Words { text: &text, at: 0 };
     let (mut sheets, mut count) = (Vec::new(), 0);
     while !words.at_end() {
         let object = count / phases + 1;
         let place = format_args!("object {object}, phase {}", count % phases + 1);
-        let (dim, rows) = distribution(&mut words).map_err(|error| error.at(place))?;
+        let (dim, rows) = distribution(&mut words, &budget).map_err(|error| error.at(place))?;
         if count % phases + 1 == phase {
+            budget.spend(dim, COLUMN_BYTES)?;
+            budget.spend(1, MEASURE_BYTES)?;
             let mut columns = Columns::unnamed(dim);
             let mut selection = columns.select(options, |_| false, &mut Remarks::default())?;
             columns.names.push("mass".into());
             selection.mass = Some(dim);
-            let sheet = Sheet::of_array(rows.into(), &columns, &selection);
+            let sheet = Sheet::of_array(rows.into(), &columns, &selection)?;
             sheets.push(Sheet { name: object.to_string(), ..sheet });
         }
         count += 1;
@@ -55,12 +57,13 @@ pub(super) fn read(stream: Stream, options: &ReadOptions) -> Result<Vec<Sheet>> 
 }
 
 /// The dimension, and a row for each atom: its coordinates and then its mass.
-fn distribution(words: &mut Words<'_>) -> Result<(usize, Vec<f64>)> {
+fn distribution(words: &mut Words<'_>, budget: &Budget) -> Result<(usize, Vec<f64>)> {
     let (dim, atoms) = (words.count("the dimension")?, words.count("the number of atoms")?);
     let size = dim.saturating_add(1).saturating_mul(atoms);
     if size > words.text.len() - words.at {
         refuse!("the file is truncated: it promises {} of dimension {dim}", counted(atoms, "atom"));
     }
+    budget.spend(size, 8)?;
     let mut rows = vec![0.0; size];
     for row in rows.chunks_exact_mut(dim + 1) {
         row[dim] = words.number()?;

@@ -2,9 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::memory::{self, Budget};
+use crate::Result;
+
 /// Numbers in row-major order. NaN marks a missing value.
 #[derive(Debug)]
-pub(super) enum Numbers {
+pub enum Numbers {
     F32(Vec<f32>),
     F64(Vec<f64>),
 }
@@ -43,6 +46,13 @@ impl Numbers {
         }
     }
 
+    pub fn set(&mut self, at: usize, value: f64) {
+        match self {
+            Self::F32(values) => values[at] = value as f32,
+            Self::F64(values) => values[at] = value,
+        }
+    }
+
     /// Keeps the distinct columns of `order`, in that order.
     pub fn keep_columns(&mut self, width: usize, order: &[usize]) {
         if order.iter().copied().eq(0..width) {
@@ -72,23 +82,57 @@ impl Numbers {
     }
 
     /// Removes and returns the last `count` numbers, and gives their memory back as it goes.
-    pub fn take_last(&mut self, count: usize) -> Self {
+    pub fn take_last(&mut self, count: usize) -> Result<Self> {
         either!(self, values => {
-            let start = values.len() - count;
-            let mut last = if start == 0 { std::mem::take(values) } else { values.split_off(start) };
+            let mut last = match values.len() - count {
+                0 => std::mem::take(values),
+                start => memory::collected(values.drain(start..))?,
+            };
             last.shrink_to_fit();
             if values.len() < values.capacity() / 8 * 7 {
                 values.shrink_to_fit();
             }
-            last.into()
+            Ok(last.into())
         })
     }
 
-    /// The rows that hold a value that is not finite.
-    pub fn unusable_rows(&self, width: usize) -> Vec<usize> {
+    /// Adds `more` at the end, in the higher precision of the two.
+    pub fn append(&mut self, more: &Self) -> Result<()> {
+        if let (Self::F32(values), Self::F64(_)) = (&*self, more) {
+            *self = Self::F64(memory::collected(values.iter().map(|&x| x.into()))?);
+        }
+        let start = self.len();
         either!(self, values => {
-            let rows = values.par_chunks_exact(width).with_min_len(4096);
-            rows.positions(|row| !row.iter().fold(true, |ok, x| ok & x.is_finite())).collect()
+            memory::reserve(values, more.len())?;
+            values.resize(start + more.len(), 0.0);
+        });
+        (0..more.len()).for_each(|at| self.set(start + at, more.get(at)));
+        Ok(())
+    }
+
+    /// `count` zeros of this precision.
+    pub fn zeros_like(&self, count: usize, budget: &Budget) -> Result<Self> {
+        let mut zeros = either!(self, values => Self::from(values[..0].to_vec()));
+        either!(&mut zeros, values => {
+            budget.reserve(values, count)?;
+            values.resize(count, 0.0);
+        });
+        Ok(zeros)
+    }
+
+    /// The first row from `start` on that holds a value that is not finite.
+    pub fn next_unusable_row(&self, start: usize, width: usize) -> Option<usize> {
+        const BLOCK: usize = 1 << 12;
+        fn is_unusable<T: Copy + Into<f64>>(part: &[T]) -> bool {
+            !part.iter().fold(true, |ok, &x| ok & x.into().is_finite())
+        }
+        either!(self, values => {
+            // Only the first search, which mostly finds nothing, repays the threads.
+            let skipped = match start {
+                0 => BLOCK * values.par_chunks(BLOCK * width).position_first(is_unusable)?,
+                _ => start,
+            };
+            values[skipped * width..].chunks_exact(width).position(is_unusable).map(|i| skipped + i)
         })
     }
 

@@ -18,6 +18,8 @@ pub struct ReadOptions {
     pub columns: Option<Vec<String>>,
     /// Columns to leave out.
     pub exclude: Vec<String>,
+    /// Keeps only the columns that all files have. Otherwise they must have the same ones.
+    pub common_columns: bool,
     /// The column of known classes: in the input, or in `label_file` if that is given.
     pub label: Option<String>,
     /// A table of the measures' names and their classes.
@@ -34,6 +36,8 @@ pub struct ReadOptions {
     pub phases: Option<usize>,
     /// The phase to read, counted from 1.
     pub phase: Option<usize>,
+    /// The sheet of a workbook that has several.
+    pub sheet: Option<String>,
     /// A table's field separator. A space stands for any run of spaces and tabs.
     pub separator: Option<char>,
     /// A table's decimal mark, `.` or `,`.
@@ -45,7 +49,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if let Some(cofactor) = self.arcsinh.filter(|c| !(c.is_finite() && *c > 0.0)) {
             refuse!([option("arcsinh"), " must be a positive number, but is {cofactor}"]);
         }
@@ -62,7 +66,7 @@ impl ReadOptions {
     }
 
     /// The column of classes that the input itself must have.
-    pub(super) fn own_label(&self) -> Option<&String> {
+    pub(crate) fn own_label(&self) -> Option<&String> {
         self.label.as_ref().filter(|_| self.label_file.is_none())
     }
 }

@@ -2,89 +2,21 @@
 //!
 //! Every step works in place, so that reading needs little more memory than the numbers.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use prwb::{Layout, Measure, Values};
 
 use super::columns::{Columns, Selection};
+use super::memory;
 use super::numbers::Numbers;
+use super::rows::{Keys, Lines};
 use super::{ReadOptions, Remarks, source};
 use crate::wording::shown;
 use crate::{Error, Result, Setting, option, option_as};
 
-/// A column of names, each stored once. The empty name is a missing value.
-#[derive(Debug, Default)]
-pub(super) struct Keys {
-    names: Vec<String>,
-    known: HashMap<String, usize>,
-    /// For each row, its name's place in `names`.
-    pub rows: Vec<usize>,
-}
-
-impl Keys {
-    pub fn push(&mut self, name: &str) {
-        let id = match self.rows.last() {
-            Some(&last) if self.names[last] == name => last,
-            _ => self.id(name),
-        };
-        self.rows.push(id);
-    }
-
-    /// The name that a number gives to a group.
-    pub fn name_of(value: f64) -> String {
-        if value.is_nan() { String::new() } else { (value + 0.0).to_string() }
-    }
-
-    fn id(&mut self, name: &str) -> usize {
-        self.known.get(name).copied().unwrap_or_else(|| {
-            self.known.insert(name.to_owned(), self.names.len());
-            self.names.push(name.to_owned());
-            self.names.len() - 1
-        })
-    }
-
-    pub fn append(&mut self, other: &Self) {
-        let ids: Vec<usize> = other.names.iter().map(|name| self.id(name)).collect();
-        self.rows.extend(other.rows.iter().map(|&id| ids[id]));
-    }
-
-    /// Keeps the first `rows` rows, and the names that they use.
-    pub fn truncate(&mut self, rows: usize) {
-        self.rows.truncate(rows);
-        let used = self.rows.iter().max().map_or(0, |id| id + 1);
-        self.names.truncate(used);
-        self.known.retain(|_, id| *id < used);
-    }
-
-    pub fn name(&self, row: usize) -> &str {
-        &self.names[self.rows[row]]
-    }
-}
-
-/// The lines of a text file on which rows start: (row, line) wherever they do not just count on.
-#[derive(Debug, Default)]
-pub(super) struct Lines(pub Vec<(usize, usize)>);
-
-impl Lines {
-    pub fn note(&mut self, row: usize, line: usize) {
-        if self.0.last().is_none_or(|&(since, start)| start + (row - since) != line) {
-            self.0.push((row, line));
-        }
-    }
-
-    /// Where the user will find `row`.
-    pub fn place(&self, row: usize) -> String {
-        match self.0[..self.0.partition_point(|&(since, _)| since <= row)].last() {
-            Some((since, start)) => format!("line {}", start + (row - since)),
-            None => format!("row {}", row + 1),
-        }
-    }
-}
-
 /// The selected columns of one table or array.
-pub(super) struct Sheet {
+pub struct Sheet {
     /// Its name within the file, or nothing if it is the whole file.
     pub name: String,
     /// The coordinates, and then the mass if `has_mass`.
@@ -97,13 +29,17 @@ pub(super) struct Sheet {
 }
 
 /// One measure, before its columns are matched with the others'.
-pub(super) struct Cloud {
+pub struct Cloud {
     pub name: String,
     /// The file and the part of it, for messages.
     pub place: String,
     pub columns: Arc<Columns>,
     pub numbers: Numbers,
     pub len: usize,
+    /// Which of `columns` are now in `numbers`, if they are not all there in their order.
+    pub order: Vec<usize>,
+    /// The position of its file among the inputs.
+    pub input: usize,
     pub mass: Option<Vec<f64>>,
     pub label: Option<String>,
 }
@@ -115,6 +51,7 @@ impl Cloud {
             Numbers::F32(values) => Values::F32(values.into()),
             Numbers::F64(values) => Values::F64(values.into()),
         };
+        memory::ensure_free(self.mass.as_ref().map_or(0, |mass| 8 * mass.len()))?;
         let measure = Measure::new(values, self.len, dim, Layout::RowMajor);
         let measure = match &self.mass {
             Some(mass) => measure.and_then(|measure| measure.with_mass(mass)),
@@ -126,20 +63,61 @@ impl Cloud {
 
 impl Sheet {
     /// The selected part of an array that has all of `columns`.
-    pub fn of_array(mut numbers: Numbers, columns: &Columns, selection: &Selection) -> Self {
+    pub fn of_array(
+        mut numbers: Numbers,
+        columns: &Columns,
+        selection: &Selection,
+    ) -> Result<Self> {
         let width = columns.names.len();
         let keys = |j: usize| {
             let mut keys = Keys::default();
+            memory::reserve(&mut keys.rows, numbers.len() / width)?;
             (j..numbers.len())
                 .step_by(width)
                 .for_each(|at| keys.push(&Keys::name_of(numbers.get(at))));
-            keys
+            Ok::<_, Error>(keys)
         };
-        let (group, label) = (selection.group.map(keys), selection.label.map(keys));
+        let (group, label) =
+            (selection.group.map(keys).transpose()?, selection.label.map(keys).transpose()?);
         let wanted = selection.numbers();
         numbers.keep_columns(width, &wanted);
         let (name, lines, has_mass) = (String::new(), Lines::default(), selection.mass.is_some());
-        Self { name, columns: columns.at(&wanted), numbers, has_mass, group, label, lines }
+        Ok(Self { name, columns: columns.at(&wanted), numbers, has_mass, group, label, lines })
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.numbers.len() / self.columns.names.len()
+    }
+
+    /// Adds the rows of `more`, which has the same columns.
+    pub fn append(&mut self, more: &Self) -> Result<()> {
+        for (keys, more) in [(&mut self.group, &more.group), (&mut self.label, &more.label)] {
+            keys.iter_mut().zip(more).try_for_each(|(keys, more)| keys.append(more))?;
+        }
+        self.numbers.append(&more.numbers)
+    }
+
+    /// The size of each cloud that reading keeps, and each row's cloud unless it is left out.
+    pub fn destinations(
+        &mut self,
+        options: &ReadOptions,
+    ) -> Result<(Vec<usize>, Vec<Option<usize>>)> {
+        let owners = self.owners(options)?;
+        let (mut kept, mut clouds) = (Vec::new(), vec![None; self.group_count() + 1]);
+        for (cloud, size) in clouds.iter_mut().zip(self.sizes(&owners)).take(self.group_count()) {
+            if size >= options.min_points.max(1) {
+                *cloud = Some(kept.len());
+                kept.push(size);
+            }
+        }
+        Ok((kept, memory::collected(owners.iter().map(|&owner| clouds[owner]))?))
+    }
+
+    /// The number of rows in each group, and then the number that are dropped.
+    fn sizes(&self, owners: &[usize]) -> Vec<usize> {
+        let mut sizes = vec![0; self.group_count() + 1];
+        owners.iter().for_each(|&owner| sizes[owner] += 1);
+        sizes
     }
 
     /// Checks the values, drops what the options drop, and makes a cloud of each group.
@@ -149,21 +127,18 @@ impl Sheet {
         options: &ReadOptions,
         remarks: &mut Remarks,
     ) -> Result<Vec<Cloud>> {
+        memory::ensure_free(self.group_count() * memory::MEASURE_BYTES)?;
         let name = self.name.clone();
         let in_sheet = |error: Error| if name.is_empty() { error } else { error.at(shown(&name)) };
         let owners = self.owners(options).map_err(in_sheet)?;
         let labels = self.labels(&owners).map_err(in_sheet)?;
-        let mut sizes = vec![0; labels.len() + 1];
-        owners.iter().for_each(|&owner| sizes[owner] += 1);
+        let mut sizes = self.sizes(&owners);
         self.sort_rows(owners, &sizes);
         let dropped = sizes.pop().unwrap_or(0);
         remarks.dropped_rows += dropped;
-        self.numbers.take_last(dropped * self.columns.names.len());
+        self.numbers.take_last(dropped * self.columns.names.len())?;
 
-        let mut mass = self.take_mass();
-        if let Some(cofactor) = options.arcsinh {
-            self.numbers.arcsinh(cofactor);
-        }
+        let mut mass = self.has_mass.then(|| self.take_mass()).transpose()?;
         let (width, columns) = (self.columns.names.len(), Arc::new(self.columns));
         let mut clouds = Vec::new();
         for (id, (len, label)) in sizes.into_iter().zip(labels).enumerate().rev() {
@@ -177,9 +152,13 @@ impl Sheet {
             if !name.is_empty() {
                 place += &format!(" ({})", shown(&name));
             }
-            let numbers = self.numbers.take_last(len * width);
-            let mass = mass.as_mut().map(|mass| mass.split_off(mass.len() - len));
-            clouds.push(Cloud { name, place, columns: columns.clone(), numbers, len, mass, label });
+            let numbers = self.numbers.take_last(len * width)?;
+            let mass = mass
+                .as_mut()
+                .map(|mass| memory::collected(mass.drain(mass.len() - len..)))
+                .transpose()?;
+            let (columns, order) = (columns.clone(), Vec::new());
+            clouds.push(Cloud { name, place, columns, numbers, len, order, input: 0, mass, label });
         }
         if clouds.is_empty() {
             refuse!("the group is missing in every row");
@@ -197,7 +176,7 @@ impl Sheet {
         let advice =
             message!["; ", option_as("drop_missing", Setting::On), " leaves out such rows"];
         let (width, nowhere) = (self.columns.names.len(), self.group_count());
-        let rows = self.numbers.len() / width;
+        let rows = self.row_count();
         if rows == 0 {
             refuse!("there are no rows of data");
         }
@@ -206,9 +185,10 @@ impl Sheet {
         };
         let mut owners = match &mut self.group {
             Some(keys) => std::mem::take(&mut keys.rows),
-            None => vec![0; rows],
+            None => memory::collected(std::iter::repeat_n(0, rows))?,
         };
-        for i in self.numbers.unusable_rows(width) {
+        let unusable = |start: usize| self.numbers.next_unusable_row(start, width);
+        for i in std::iter::successors(unusable(0), |i| unusable(i + 1)) {
             let is_blank = (0..width).all(|j| self.numbers.get(i * width + j).is_nan());
             if is_blank && width > 1 && !options.drop_missing {
                 refuse!([self.lines.place(i), ": the row holds no numbers", advice]);
@@ -224,7 +204,7 @@ impl Sheet {
             }
             owners[i] = nowhere;
         }
-        if let Some(&blank) = self.group.as_ref().and_then(|keys| keys.known.get("")) {
+        if let Some(blank) = self.group.as_ref().and_then(Keys::blank) {
             for (i, owner) in owners.iter_mut().enumerate().filter(|(_, id)| **id == blank) {
                 if !options.drop_missing {
                     refuse!([self.lines.place(i), ": the group is missing", advice]);
@@ -273,14 +253,13 @@ impl Sheet {
         self.numbers.permute_rows(self.columns.names.len(), owners);
     }
 
-    fn take_mass(&mut self) -> Option<Vec<f64>> {
-        self.has_mass.then(|| {
-            let width = self.columns.names.len();
-            let cells = (width - 1..self.numbers.len()).step_by(width);
-            let mass = cells.map(|at| self.numbers.get(at)).collect();
-            self.numbers.keep_columns(width, &Vec::from_iter(0..width - 1));
-            self.columns.names.pop();
-            mass
-        })
+    fn take_mass(&mut self) -> Result<Vec<f64>> {
+        let width = self.columns.names.len();
+        let cells = (width - 1..self.numbers.len()).step_by(width);
+        let mass = memory::collected(cells.map(|at| self.numbers.get(at)))?;
+        let coordinates = Vec::from_iter(0..width - 1);
+        self.numbers.keep_columns(width, &coordinates);
+        self.columns = self.columns.at(&coordinates);
+        Ok(mass)
     }
 }

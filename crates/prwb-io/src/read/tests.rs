@@ -1,6 +1,5 @@
 //! Round trips and fuzzing. tests/test_read.py has the cases, and the files of other libraries.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use proptest::prelude::*;
@@ -8,7 +7,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use prwb::Silent;
 
-use super::{DataSet, ReadOptions, read, read_text_table};
+use super::{DataSet, ReadOptions, SampleSheet, read, read_text_table, samples};
 use crate::Result;
 
 fn saved<T>(bytes: &[u8], name: &str, reader: impl FnOnce(PathBuf) -> T) -> T {
@@ -46,53 +45,63 @@ fn table(rows: &[Vec<String>], separator: u8, line_end: usize, quote_all: bool) 
     writer.into_inner().unwrap()
 }
 
-fn fcs(keywords: &str, data: &[u8]) -> Vec<u8> {
-    let (text, end) = (58 + keywords.len(), 58 + keywords.len() + data.len());
-    let header = format!("FCS3.0    {:8}{:8}{text:8}{:8}{:8}{:8}", 58, text - 1, end - 1, 0, 0);
-    [header.as_bytes(), keywords.as_bytes(), data].concat()
+/// A sound file, or the members of a sound archive, which are packed once they are damaged.
+#[derive(Clone, Debug)]
+enum Seed {
+    File(Vec<u8>),
+    Archive(samples::Members),
 }
 
-fn npy(header: &str, data: &[u8]) -> Vec<u8> {
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
-        .concat()
+impl Seed {
+    fn bytes(self, member: usize, damage: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+        match self {
+            Self::File(mut bytes) => {
+                damage(&mut bytes);
+                bytes
+            }
+            Self::Archive(mut members) => {
+                let count = members.len();
+                damage(&mut members[member % count].1);
+                samples::zipped(&members)
+            }
+        }
+    }
 }
 
-/// A sound file of each format, with its name and options.
-fn seeds() -> Vec<(Vec<u8>, &'static str, ReadOptions)> {
+/// A seed of each format, with its name and options.
+fn seeds() -> Vec<(Seed, &'static str, ReadOptions)> {
+    use Seed::{Archive, File};
     let plain = ReadOptions::default;
-    let keywords = "/$MODE/L/$DATATYPE/I/$BYTEORD/4,3,2,1/$PAR/2/$TOT/2/$P1N/a//b/$P1B/16/$P1R/1024\
-        /$P1E/4,1/$P2N/c/$P2B/8/$P2R/256/$P2G/2/$SPILLOVER/2,a//b,c,1,0.1,0.2,1/";
-    let array = npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2, 3), }\n", &[1; 24]);
-    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    archive.start_file("a.npy", zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all(&array).unwrap();
+    let compensated = || ReadOptions { compensate: true, ..plain() };
+    let array = samples::npy(">i2", true, "2, 2, 3", &[1; 24]);
     let weighted = ReadOptions {
         mass: Some("m".into()),
         label: Some("l".into()),
         drop_missing: true,
         ..grouped()
     };
+    let titled = b"Title\n\n,name,x,y\n0,\"a \"\"b\"\"\",1.5,2\r\n1,c,3,4e2\nTotal,,4.5,402\n";
+    let german = b"sep=;\nname;m;l;x\na;1;k;1.234,5\nb;2;j;NA\na;0;k;-2,5\nb;1;j;3\n";
+    let phased = ReadOptions { phases: Some(2), phase: Some(1), ..plain() };
+    let dated = ReadOptions { drop_missing: true, label: Some("day".into()), ..grouped() };
     vec![
-        (
-            b"Title\n\n,name,x,y\n0,\"a \"\"b\"\"\",1.5,2\r\n1,c,3,4e2\nTotal,,4.5,402\n".into(),
-            "a.csv",
-            plain(),
-        ),
-        (
-            b"sep=;\nname;m;l;x\na;1;k;1.234,5\nb;2;j;NA\na;0;k;-2,5\nb;1;j;3\n".into(),
-            "a.csv",
-            weighted,
-        ),
-        (b"# x y\n1 2\n3\t4\n".into(), "a.txt", plain()),
-        (b"0,1,2\n1.5,2,3\n4,5.5,6\n".into(), "a.csv", plain()),
-        (fcs(keywords, &[1, 2, 3, 2, 1, 0]), "a.fcs", ReadOptions { compensate: true, ..plain() }),
-        (array, "a.npy", plain()),
-        (archive.finish().unwrap().into_inner(), "a.npz", plain()),
-        (
-            b"2 2 0.5 0.5 1 2 3 4\n1 1 1 7\n".into(),
-            "a.d2",
-            ReadOptions { phases: Some(2), phase: Some(1), ..plain() },
-        ),
+        (File(titled.into()), "a.csv", plain()),
+        (File(german.into()), "a.csv", weighted),
+        (File(b"# x y\n1 2\n3\t4\n".into()), "a.txt", plain()),
+        (File(b"0,1,2\n1.5,2,3\n4,5.5,6\n".into()), "a.csv", plain()),
+        (File(samples::integer_fcs()), "a.fcs", compensated()),
+        (File(samples::mixed_fcs()), "a.fcs", plain()),
+        (File(samples::coulter()), "a.lmd", compensated()),
+        (File(samples::zipped(&vec![("a.npy", array.clone())])), "a.npz", plain()),
+        (File(array), "a.npy", plain()),
+        (Archive(samples::sparse("csr", "2,")), "a.npz", plain()),
+        (Archive(samples::sparse("coo", "2,")), "a.npz", plain()),
+        (Archive(samples::sparse("bsr", "2, 1, 1")), "a.npz", plain()),
+        (Archive(samples::sparse("dia", "1, 2")), "a.npz", plain()),
+        (Archive(samples::workbook()), "a.xlsx", grouped()),
+        (File(samples::zipped(&samples::workbook())), "a.xlsx", plain()),
+        (File(samples::parquet()), "a.parquet", dated),
+        (File(b"2 2 0.5 0.5 1 2 3 4\n1 1 1 7\n".into()), "a.d2", phased),
     ]
 }
 
@@ -141,9 +150,27 @@ fn dropping_every_row_names_the_file() {
 
 #[test]
 fn the_fuzzer_starts_from_sound_files() {
-    for (bytes, name, options) in seeds() {
-        read_bytes(&bytes, name, &options).unwrap();
+    for (seed, name, options) in seeds() {
+        read_bytes(&seed.bytes(0, |_| ()), name, &options).unwrap();
     }
+}
+
+#[test]
+fn a_sample_sheet_gives_any_column_in_the_measures_order() {
+    let sheet = "Cohort 1\n\nfile;donor;age;dose\nb.fcs;q;31,5;high\nraw/a.fcs;p;40;7\nc.fcs;;;\n";
+    let names = ["a".to_owned(), "b".to_owned()];
+    let sheet = saved(sheet.as_bytes(), "s.csv", |path| {
+        SampleSheet::read(&path, &names, &ReadOptions::default())
+    })
+    .unwrap();
+    assert_eq!(sheet.column("Donor").unwrap(), ["p", "q"]);
+    assert_eq!(sheet.numbers("age").unwrap(), Some(vec![40.0, 31.5]));
+    assert_eq!(sheet.numbers("donor").unwrap(), None);
+    let message = sheet.numbers("dose").unwrap_err().to_string();
+    assert!(
+        message.ends_with("s.csv: line 4, column \"dose\": \"high\" is not a finite number"),
+        "{message}"
+    );
 }
 
 proptest! {
@@ -203,23 +230,31 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_read_or_refused_by_name(
-        (mut bytes, name, options) in select(seeds()),
+        (seed, name, options) in select(seeds()),
+        member in 0..40usize,
         edits in prop::collection::vec((any::<Index>(), 0..40usize, 0..6usize, any::<u8>()), 1..6),
     ) {
         ON_THIS_THREAD.with(|_| ());
-        for (place, token, length, byte) in edits {
+        let bytes = seed.bytes(member, |bytes| for (place, token, length, byte) in edits {
             let at = place.index(bytes.len() + 1);
             let new = TOKENS.get(token).map_or(vec![byte], |token| token.as_bytes().to_vec());
             // Mostly overwrite, so that the offsets of binary formats still hold.
             let length = [0, 8, usize::MAX].get(length).copied().unwrap_or(new.len());
             bytes.splice(at..bytes.len().min(at.saturating_add(length)), new);
-        }
-        match read_bytes(&bytes, name, &options) {
-            Ok(data) => prop_assert!(data.measures.iter().all(|m| m.dim() == data.columns.len())),
-            Err(error) => prop_assert!(error.to_string().contains(name), "{error}"),
-        }
-        if let Ok(table) = saved(&bytes, name, |path| read_text_table(&path, &options)) {
-            prop_assert!(table.column("1").is_ok());
-        }
+        });
+        saved(&bytes, name, |path| {
+            match read(std::slice::from_ref(&path), &options, &Silent) {
+                Ok(data) => prop_assert!(data.measures.iter().all(|m| m.dim() == data.columns.len())),
+                Err(error) => prop_assert!(error.to_string().contains(name), "{error}"),
+            }
+            if let Ok(table) = read_text_table(&path, &options) {
+                prop_assert!(table.column("1").is_ok());
+            }
+            match SampleSheet::read(&path, &["a".into()], &options).and_then(|sheet| sheet.numbers("x")) {
+                Ok(numbers) => prop_assert!(numbers.is_none_or(|numbers| numbers.len() == 1)),
+                Err(error) => prop_assert!(error.to_string().contains(name), "{error}"),
+            }
+            Ok(())
+        })?;
     }
 }

@@ -1,267 +1,150 @@
-//! Flow Cytometry Standard 2.0, 3.0 and 3.1, in list mode.
+//! Flow Cytometry Standard 2.0 to 3.2, in list mode.
 
-mod keywords;
+pub mod channel;
+mod coulter;
+pub mod keywords;
+pub mod spillover;
 
 use prwb::Matrix;
 use rayon::prelude::*;
 
 use super::columns::Columns;
+use super::memory;
 use super::numbers::Numbers;
 use super::sheet::Sheet;
+use super::source::{self, Source};
 use super::{ReadOptions, Remarks};
-use crate::wording::{counted, shown};
 use crate::{Result, Setting, option_as};
+use channel::{Channel, Storage};
 use keywords::Keywords;
+use spillover::Spillover;
 
-/// Channels that describe the acquisition and not the cell, in lower case without punctuation.
-const BOOKKEEPING: [&str; 16] = [
-    "time",
-    "hdrt",
-    "timemsw",
-    "timelsw",
-    "event",
-    "eventcount",
-    "eventnumber",
-    "eventlength",
-    "celllength",
-    "center",
-    "offset",
-    "width",
-    "residual",
-    "filenumber",
-    "sampleid",
-    "beaddist",
-];
-const SPILLOVER_KEYS: [&str; 4] = ["$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER"];
 /// Events are decoded, and compensated by one matrix product, in blocks of this many.
 const BLOCK: usize = 1024;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Storage {
-    /// Only the bits of the mask belong to the value.
-    Integer {
-        mask: u64,
-    },
-    Float,
-    Double,
-}
-
-#[derive(Clone, Copy)]
-enum Amplifier {
-    Linear { gain: f64 },
-    Logarithmic { decades_per_step: f64, at_zero: f64 },
-}
-
-struct Channel {
-    detector: String,
-    marker: Option<String>,
-    bytes: usize,
-    storage: Storage,
-    amplifier: Amplifier,
-}
-
-impl Channel {
-    /// Parameter `n`, counted from 1.
-    fn describe(keywords: &Keywords, n: usize) -> Result<Self> {
-        let key = |letter: char| format!("$P{n}{letter}");
-        let kind = keywords.required::<String>("$DATATYPE")?.to_uppercase();
-        if !matches!(kind.as_str(), "I" | "F" | "D") {
-            refuse!("$DATATYPE is {}; only I, F and D are read", shown(&kind));
-        }
-        let bits: usize = keywords.required(&key('B'))?;
-        let range = || match keywords.required::<f64>(&key('R'))? {
-            range if range >= 1.0 => Ok(range),
-            _ => Err(keywords.unusable(&key('R'))),
-        };
-        let storage = match (kind.as_str(), bits) {
-            ("F", 32) => Storage::Float,
-            ("D", 64) => Storage::Double,
-            ("I", 8..=64) if bits.is_multiple_of(8) => {
-                let span = (range()?.ceil() as u64).checked_next_power_of_two();
-                Storage::Integer { mask: span.map_or(u64::MAX, |span| span - 1) }
-            }
-            _ => refuse!("{} is {bits}, a width that is not read for $DATATYPE {kind}", key('B')),
-        };
-        let law = keywords.text(&key('E')).unwrap_or("0,0").split(',');
-        let law: Vec<_> = law.map(|number| number.trim().parse::<f64>()).collect();
-        let amplifier = match law[..] {
-            // The standard says to read an offset of 0, which old cytometers write, as 1.
-            [Ok(decades), Ok(at_zero)] if decades > 0.0 => Amplifier::Logarithmic {
-                decades_per_step: decades / range()?,
-                at_zero: if at_zero > 0.0 { at_zero } else { 1.0 },
-            },
-            [Ok(_)] | [Ok(_), Ok(_)] => Amplifier::Linear {
-                gain: keywords.optional(&key('G'))?.filter(|&gain| gain > 0.0).unwrap_or(1.0),
-            },
-            _ => return Err(keywords.unusable(&key('E'))),
-        };
-        let detector = keywords.text(&key('N')).map_or_else(|| format!("P{n}"), str::to_owned);
-        let marker = keywords.text(&key('S')).map(str::to_owned);
-        Ok(Self { detector, marker, bytes: bits / 8, storage, amplifier })
-    }
-
-    /// The value on a linear scale.
-    fn decode(&self, bytes: &[u8], big_endian: bool) -> f64 {
-        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = match (<[u8; 4]>::try_from(bytes), big_endian) {
-            (Ok(word), true) => u32::from_be_bytes(word).into(),
-            (Ok(word), false) => u32::from_le_bytes(word).into(),
-            (_, true) => bytes.iter().fold(0, append),
-            (_, false) => bytes.iter().rfold(0, append),
-        };
-        let stored = match self.storage {
-            Storage::Integer { mask } => (bits & mask) as f64,
-            Storage::Float => f32::from_bits(bits as u32).into(),
-            Storage::Double => f64::from_bits(bits),
-        };
-        match self.amplifier {
-            Amplifier::Linear { gain } => stored / gain,
-            Amplifier::Logarithmic { decades_per_step, at_zero } => {
-                at_zero * 10f64.powf(decades_per_step * stored)
-            }
-        }
-    }
-
-    fn is_bookkeeping(&self) -> bool {
-        let letters = self.detector.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        BOOKKEEPING.contains(&letters.as_str())
-    }
-}
-
-/// Undoes the spillover between some of the channels.
-struct Compensation {
-    channels: Vec<usize>,
-    inverse: Matrix,
-}
-
-impl Compensation {
-    fn read(keywords: &Keywords, channels: &[Channel]) -> Result<Self> {
-        let Some((key, text)) = SPILLOVER_KEYS.iter().find_map(|k| Some((k, keywords.text(k)?)))
-        else {
-            refuse!([
-                option_as("compensate", Setting::On),
-                " needs a spillover matrix, and the file has no $SPILLOVER or SPILL"
-            ]);
-        };
-        let fields: Vec<&str> = text.split(',').map(str::trim).collect();
-        let size = fields[0].parse().ok().filter(|size| (1..=channels.len()).contains(size));
-        let size = size.filter(|size| fields.len() == 1 + size + size * size);
-        let size = size.ok_or_else(|| keywords.unusable(key))?;
-        let find = |name: &&str| {
-            let numbered = name.parse().ok().filter(|n| (1..=channels.len()).contains(n));
-            match channels.iter().position(|c| c.detector == *name).or(numbered.map(|n| n - 1)) {
-                Some(channel) => Ok(channel),
-                None => refuse!("{key} names \"{}\", which is not a channel", shown(name)),
-            }
-        };
-        let channels = fields[1..=size].iter().map(find).collect::<Result<_>>()?;
-        let entry = |text: &&str| text.parse().ok().filter(|x: &f64| x.abs() < 1e6);
-        let entries = fields[1 + size..].iter().map(entry).collect::<Option<_>>();
-        let spillover = Matrix::new(size, size, entries.ok_or_else(|| keywords.unusable(key))?)?;
-
-        let gram = spillover.t_times(&spillover);
-        if gram.eigen().0.iter().any(|&value| value <= 1e-11 * gram.trace()) {
-            refuse!("the matrix of {key} has no inverse");
-        }
-        let inverse = gram.map_eigenvalues(f64::recip).times_t(&spillover);
-        Ok(Self { channels, inverse })
-    }
-
-    fn apply(&self, events: &mut Matrix) {
-        let size = self.channels.len();
-        let mixed = Matrix::from_fn(events.rows(), size, |i, j| events[(i, self.channels[j])]);
-        for (event, pure) in events.iter_rows_mut().zip(mixed.times(&self.inverse).iter_rows()) {
-            self.channels.iter().zip(pure).for_each(|(&j, &value)| event[j] = value);
-        }
-    }
-}
-
-/// The DATA segment, and how to read it.
-struct Events<'a> {
+/// The data set of a file that is read, and how to read it.
+pub struct Events<'a> {
+    pub keywords: Keywords,
+    pub channels: Vec<Channel>,
+    /// Present if the options ask for compensation.
+    pub spillover: Option<Spillover>,
+    /// Whether this is the second data set of a Coulter file, and not the first.
+    pub is_full_copy: bool,
+    /// The data sets that follow it.
+    pub rest: &'a [u8],
     data: &'a [u8],
-    channels: &'a [Channel],
     event_bytes: usize,
     big_endian: bool,
-    compensation: Option<Compensation>,
 }
 
 impl<'a> Events<'a> {
-    fn locate(file: &'a [u8], keywords: &Keywords, channels: &'a [Channel]) -> Result<Self> {
+    pub fn locate(mut file: &'a [u8], options: &ReadOptions) -> Result<Self> {
+        let encoding = source::encoding(options)?;
+        let mut keywords = Keywords::read(file, encoding)?;
+        let second = Keywords::read(keywords.following(file), encoding).ok();
+        let full_copy = second.filter(|second| coulter::is_full_copy(&keywords, second));
+        let is_full_copy = full_copy.is_some();
+        if let Some(mut full) = full_copy {
+            coulter::complete(&mut full, &keywords);
+            (file, keywords) = (keywords.following(file), full);
+        }
+
+        if keywords.text("$MODE").is_some_and(|mode| !mode.eq_ignore_ascii_case("L")) {
+            refuse!("the file holds histograms; only list mode ($MODE L) is read");
+        }
+        let count = keywords.required::<std::num::NonZeroUsize>("$PAR")?.get();
+        let channels: Vec<_> =
+            (1..=count).map(|n| Channel::describe(&keywords, n)).collect::<Result<_>>()?;
         let order = keywords.required::<String>("$BYTEORD")?.replace(' ', "");
         let big_endian = match order.as_str() {
             _ if "1,2,3,4,5,6,7,8".starts_with(&order) => false,
             _ if "8,7,6,5,4,3,2,1".ends_with(&order) => true,
             _ => return Err(keywords.unusable("$BYTEORD")),
         };
-        let total = keywords.optional::<usize>("$TOT")?;
-        if total == Some(0) {
-            refuse!("the file holds no events");
-        }
-        let data = keywords.data(file)?;
         let event_bytes: usize = channels.iter().map(|channel| channel.bytes).sum();
-        let held = data.len() / event_bytes;
-        let total = total.unwrap_or(held);
-        if total > held {
-            refuse!("$TOT promises {}, but the DATA segment holds {held}", counted(total, "event"));
-        }
-        let data = &data[..total * event_bytes];
-        Ok(Self { data, channels, event_bytes, big_endian, compensation: None })
+        let (data, rest) = (keywords.data(file, event_bytes)?, keywords.following(file));
+        let spillover =
+            options.compensate.then(|| Spillover::read(&keywords, &channels)).transpose()?;
+        Ok(Self {
+            keywords,
+            channels,
+            spillover,
+            is_full_copy,
+            rest,
+            data,
+            event_bytes,
+            big_endian,
+        })
     }
 
-    fn values<T: Clone + Default + Send>(&self, narrow: impl Fn(f64) -> T + Sync) -> Vec<T> {
+    pub fn count(&self) -> usize {
+        self.data.len() / self.event_bytes
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.count().div_ceil(BLOCK)
+    }
+
+    /// The events of a block, with each stored value passed through `convert`.
+    pub fn block(&self, index: usize, convert: impl Fn(&Channel, f64) -> f64) -> Matrix {
+        let mut bytes = &self.data[index * BLOCK * self.event_bytes..];
+        let mut events =
+            Matrix::zeros(BLOCK.min(self.count() - index * BLOCK), self.channels.len());
+        for event in events.iter_rows_mut() {
+            for (value, channel) in event.iter_mut().zip(&self.channels) {
+                *value = convert(channel, channel.stored(&bytes[..channel.bytes], self.big_endian));
+                bytes = &bytes[channel.bytes..];
+            }
+        }
+        events
+    }
+
+    /// The events of a block on a linear scale, and compensated if the options say so.
+    pub fn values(&self, index: usize) -> Matrix {
+        let mut events = self.block(index, Channel::linear);
+        self.spillover.iter().for_each(|spillover| spillover.compensate(&mut events));
+        events
+    }
+
+    fn all_values<T: Clone + Default + Send>(
+        &self,
+        narrow: impl Fn(f64) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let width = self.channels.len();
-        let mut values = vec![T::default(); self.data.len() / self.event_bytes * width];
-        let blocks = self.data.par_chunks(BLOCK * self.event_bytes);
-        values.par_chunks_mut(BLOCK * width).zip(blocks).for_each(|(values, mut bytes)| {
-            let mut events = Matrix::zeros(values.len() / width, width);
-            for event in events.iter_rows_mut() {
-                for (value, channel) in event.iter_mut().zip(self.channels) {
-                    *value = channel.decode(&bytes[..channel.bytes], self.big_endian);
-                    bytes = &bytes[channel.bytes..];
-                }
-            }
-            if let Some(compensation) = &self.compensation {
-                compensation.apply(&mut events);
-            }
-            values.iter_mut().zip(events.data()).for_each(|(to, &value)| *to = narrow(value));
+        let mut values =
+            memory::collected(std::iter::repeat_n(T::default(), self.count() * width))?;
+        values.par_chunks_mut(BLOCK * width).enumerate().for_each(|(index, values)| {
+            values
+                .iter_mut()
+                .zip(self.values(index).data())
+                .for_each(|(to, &value)| *to = narrow(value));
         });
-        values
+        Ok(values)
+    }
+
+    /// Each channel's marker, or its detector where it has no marker of its own.
+    pub fn columns(&self) -> Columns {
+        let channels = &self.channels;
+        let names = channels.iter().map(|channel| {
+            let unique =
+                channels.iter().filter(|other| other.marker == channel.marker).count() == 1;
+            channel.marker.clone().filter(|_| unique).unwrap_or_else(|| channel.detector.clone())
+        });
+        let detectors = channels.iter().map(|channel| channel.detector.clone()).collect();
+        Columns { detectors, ..Columns::named(names) }
     }
 }
 
-/// Each channel's marker, or its detector where it has no marker of its own.
-fn column_names(channels: &[Channel]) -> Columns {
-    Columns::named(channels.iter().map(|channel| {
-        let unique = channels.iter().filter(|other| other.marker == channel.marker).count() == 1;
-        channel.marker.clone().filter(|_| unique).unwrap_or_else(|| channel.detector.clone())
-    }))
-}
-
-/// The options, with detectors' names replaced by their columns'.
-fn by_marker(options: &ReadOptions, channels: &[Channel], columns: &Columns) -> ReadOptions {
-    let mut options = options.clone();
-    for name in options.columns.iter_mut().flatten().chain(&mut options.exclude) {
-        let detector = channels.iter().position(|channel| channel.detector == *name);
-        if let Some(j) = columns.by_name(name).or(detector) {
-            name.clone_from(&columns.names[j]);
-        }
+pub fn read(source: Source, options: &ReadOptions, remarks: &mut Remarks) -> Result<Sheet> {
+    let budget = source.budget.clone();
+    let file = source.into_bytes()?;
+    let events = Events::locate(&file, options)?;
+    if events.is_full_copy {
+        remarks.notes.push("Read Coulter's second data set, which has the full resolution.".into());
+    } else if !events.rest.is_empty() {
+        remarks.notes.push("Read only the first data set of each FCS file.".into());
     }
-    options
-}
-
-/// Reads the file's first data set.
-pub(super) fn read(file: &[u8], options: &ReadOptions, remarks: &mut Remarks) -> Result<Sheet> {
-    let keywords = Keywords::read(file)?;
-    if keywords.text("$MODE").is_some_and(|mode| !mode.eq_ignore_ascii_case("L")) {
-        refuse!("the file holds histograms; only list mode ($MODE L) is read");
-    }
-    let count = keywords.required::<std::num::NonZeroUsize>("$PAR")?.get();
-    let channels: Vec<_> =
-        (1..=count).map(|n| Channel::describe(&keywords, n)).collect::<Result<_>>()?;
-    let mut events = Events::locate(file, &keywords, &channels)?;
-    if options.compensate {
-        events.compensation = Some(Compensation::read(&keywords, &channels)?);
-    } else if SPILLOVER_KEYS.iter().any(|key| keywords.text(key).is_some()) {
+    if !options.compensate && spillover::key(&events.keywords).is_some() {
         let option = option_as("compensate", Setting::On);
         remarks.notes.push(message![
             "The spillover matrix was not applied; ",
@@ -269,16 +152,15 @@ pub(super) fn read(file: &[u8], options: &ReadOptions, remarks: &mut Remarks) ->
             " applies it."
         ]);
     }
-    if keywords.required::<usize>("$NEXTDATA").is_ok_and(|offset| offset > 0) {
-        remarks.notes.push("Read only the first data set of each FCS file.".into());
-    }
 
-    let columns = column_names(&channels);
-    let options = by_marker(options, &channels, &columns);
-    let selection = columns.select(&options, |j| channels[j].is_bookkeeping(), remarks)?;
-    let numbers: Numbers = match channels[0].storage {
-        Storage::Float => events.values(|value| value as f32).into(),
-        _ => events.values(|value| value).into(),
+    let (channels, columns) = (&events.channels, events.columns());
+    let selection = columns.select(options, |j| channels[j].is_bookkeeping(), remarks)?;
+    let mut used = selection.numbers().into_iter().chain(selection.group).chain(selection.label);
+    let is_single = used.all(|j| channels[j].storage == Storage::Float);
+    budget.spend(events.count() * channels.len(), if is_single { 4 } else { 8 })?;
+    let numbers: Numbers = match is_single {
+        true => events.all_values(|value| value as f32)?.into(),
+        false => events.all_values(|value| value)?.into(),
     };
-    Ok(Sheet::of_array(numbers, &columns, &selection))
+    Sheet::of_array(numbers, &columns, &selection)
 }

@@ -8,7 +8,7 @@ const MISSING: [&str; 13] =
 const GAPS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Cell {
+pub enum Cell {
     Number(f64),
     Missing,
     Word,
@@ -16,7 +16,7 @@ pub(super) enum Cell {
 
 /// How a table writes its numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Notation {
+pub enum Notation {
     /// 1234.5, where nothing shows whether a comma would mark decimals or thousands.
     Plain,
     /// 1234.5 or 1,234.5
@@ -91,7 +91,7 @@ impl Notation {
 }
 
 /// What a field holds in whichever notation makes it a number.
-pub(super) fn guess(field: &[u8]) -> Cell {
+pub fn guess(field: &[u8]) -> Cell {
     match Notation::Point.cell(field) {
         Cell::Word => Notation::Comma.cell(field),
         cell => cell,

@@ -8,24 +8,26 @@ use std::io::Read;
 
 use memchr::{memchr, memchr2, memrchr2};
 
-use crate::read::source::{Stream, unreadable};
+use crate::read::ReadOptions;
+use crate::read::memory::{self, Budget, COLUMN_BYTES};
+use crate::read::source::{Source, Stream, decoded, unreadable};
 use crate::{Error, Result, invalid};
 
 /// The separator that stands for any run of spaces and tabs.
-pub(super) const BLANKS: u8 = b' ';
+pub const BLANKS: u8 = b' ';
 /// Blocks of this many bytes are parsed in parallel. Tests cross many boundaries with few rows.
 const BLOCK: usize = if cfg!(test) { 1 << 12 } else { 1 << 20 };
 /// A longer row is taken for a quote that never closes, or for a file that is no table.
 const MAX_ROW: usize = 1 << 28;
 
 /// A table that was copied from Markdown has a line that starts so at either end.
-pub(super) const FENCE: &[u8] = b"```";
+pub const FENCE: &[u8] = b"```";
 
-pub(super) type Field<'a> = Cow<'a, [u8]>;
+pub type Field<'a> = Cow<'a, [u8]>;
 
 /// The quote that opens a field is never closed.
 #[derive(Debug)]
-pub(super) struct OpenQuote;
+pub struct OpenQuote;
 
 impl From<OpenQuote> for Error {
     fn from(_: OpenQuote) -> Self {
@@ -34,7 +36,7 @@ impl From<OpenQuote> for Error {
 }
 
 #[derive(Clone)]
-pub(super) struct Cursor<'a> {
+pub struct Cursor<'a> {
     text: &'a [u8],
     separator: u8,
     pub at: usize,
@@ -217,16 +219,18 @@ fn whole_rows(text: &[u8], separator: u8) -> Option<usize> {
 }
 
 /// A stream of text, taken in blocks of whole rows.
-pub(super) struct Blocks {
+pub struct Blocks {
     stream: Stream,
     /// What has been read but not yet taken.
     pub pending: Vec<u8>,
     pub exhausted: bool,
+    pub budget: Budget,
 }
 
 impl Blocks {
-    pub fn new(stream: Stream) -> Self {
-        Self { stream, pending: Vec::new(), exhausted: false }
+    pub fn new(source: Source, options: &ReadOptions) -> Result<Self> {
+        let stream = decoded(source.stream, options)?;
+        Ok(Self { stream, pending: Vec::new(), exhausted: false, budget: source.budget })
     }
 
     /// Reads another block, or doubles what is pending if that is more.
@@ -235,9 +239,14 @@ impl Blocks {
             refuse!("a row is longer than {} MB; is a quote never closed?", MAX_ROW >> 20);
         }
         let wanted = BLOCK.max(self.pending.len());
-        self.pending.reserve(wanted);
+        memory::reserve(&mut self.pending, wanted)?;
         let mut more = self.stream.by_ref().take(wanted as u64);
         self.exhausted = more.read_to_end(&mut self.pending).map_err(unreadable)? < wanted;
+        if wanted > BLOCK {
+            // A long row takes far more room as separate fields.
+            let fields = self.pending.iter().filter(|byte| b",;|:\t ".contains(byte)).count();
+            self.budget.spend(1, fields * COLUMN_BYTES / 2 + 2 * self.pending.len())?;
+        }
         Ok(())
     }
 

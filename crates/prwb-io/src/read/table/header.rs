@@ -18,7 +18,7 @@ struct Body {
 }
 
 /// The layout of the table that starts with `sample`, of which `end` bytes have been read.
-pub(super) fn find(
+pub fn find(
     sample: &Sample,
     end: usize,
     options: &ReadOptions,

@@ -14,7 +14,7 @@ const SAMPLE: usize = 200;
 const LEAST_SAMPLE: usize = 8;
 
 /// A row that is not empty.
-pub(super) struct Row {
+pub struct Row {
     /// Where it starts: the byte, and the line counted from 1.
     pub start: usize,
     pub line: usize,
@@ -54,7 +54,7 @@ impl Row {
 }
 
 /// The first rows of a table.
-pub(super) struct Sample {
+pub struct Sample {
     pub separator: u8,
     pub rows: Vec<Row>,
     /// The commonest number of fields.
@@ -66,7 +66,7 @@ pub(super) struct Sample {
 }
 
 /// Where a table's data are.
-pub(super) struct Layout {
+pub struct Layout {
     pub header: Option<Vec<String>>,
     /// Every row has this many fields, not counting empty ones at its end.
     pub width: usize,
@@ -204,42 +204,49 @@ impl Sample {
         columns: &[usize],
         options: &ReadOptions,
     ) -> Result<Notation> {
-        if let Some(mark) = options.decimal {
-            return Ok(if mark == ',' { Notation::Comma } else { Notation::Point });
+        let cells = self.rows[layout.first..].iter().flat_map(|row| {
+            columns.iter().filter_map(|&j| Some((row.line, row.fields.get(j)?.as_slice())))
+        });
+        notation_of(cells, self.separator, options.decimal)
+    }
+}
+
+/// The notation of a stated `decimal` mark, or else the one that the cells on their lines show.
+pub fn notation_of<'a>(
+    cells: impl Iterator<Item = (usize, &'a [u8])>,
+    separator: u8,
+    decimal: Option<char>,
+) -> Result<Notation> {
+    if let Some(mark) = decimal {
+        return Ok(if mark == ',' { Notation::Comma } else { Notation::Point });
+    }
+    let (mut point, mut comma, mut either) = (None, None, None);
+    for (line, field) in cells {
+        let has_comma = field.contains(&b',');
+        if !has_comma && (point.is_some() || !field.contains(&b'.')) {
+            continue;
         }
-        let (mut point, mut comma, mut either) = (None, None, None);
-        for row in &self.rows[layout.first..] {
-            for field in columns.iter().filter_map(|&j| row.fields.get(j)) {
-                let has_comma = field.contains(&b',');
-                if !has_comma && (point.is_some() || !field.contains(&b'.')) {
-                    continue;
-                }
-                // Only a semicolon hints that 1.234 might not be what it is to any program.
-                let is_doubtful = has_comma || self.separator == b';';
-                let evidence = match (Notation::Point.number(field), Notation::Comma.number(field))
-                {
-                    (Some(_), None) => &mut point,
-                    (None, Some(_)) => &mut comma,
-                    (Some(_), Some(_)) if is_doubtful => &mut either,
-                    _ => continue,
-                };
-                evidence.get_or_insert_with(|| {
-                    format!("\"{}\" on line {}", shown(&String::from_utf8_lossy(field)), row.line)
-                });
-            }
+        // Only a semicolon hints that 1.234 might not be what it is to any program.
+        let is_doubtful = has_comma || separator == b';';
+        let evidence = match (Notation::Point.number(field), Notation::Comma.number(field)) {
+            (Some(_), None) => &mut point,
+            (None, Some(_)) => &mut comma,
+            (Some(_), Some(_)) if is_doubtful => &mut either,
+            _ => continue,
+        };
+        evidence.get_or_insert_with(|| {
+            format!("\"{}\" on line {line}", shown(&String::from_utf8_lossy(field)))
+        });
+    }
+    let mark = |mark: &str| option_as("decimal", Setting::Text(mark.into()));
+    let advice = message!["give the decimal mark with ", mark("."), " or ", mark(",")];
+    match (point, comma, either) {
+        (Some(point), Some(comma), _) => {
+            refuse!(["{point} and {comma} have different decimal marks; mend one, or ", advice])
         }
-        let mark = |mark: &str| option_as("decimal", Setting::Text(mark.into()));
-        let advice = message!["give the decimal mark with ", mark("."), " or ", mark(",")];
-        match (point, comma, either) {
-            (Some(point), Some(comma), _) => {
-                refuse!(["{point} and {comma} have different decimal marks; mend one, or ", advice])
-            }
-            (Some(_), None, _) => Ok(Notation::Point),
-            (None, Some(_), _) => Ok(Notation::Comma),
-            (None, None, Some(cell)) => {
-                refuse!(["{cell} could have decimals or thousands; ", advice])
-            }
-            (None, None, None) => Ok(Notation::Plain),
-        }
+        (Some(_), None, _) => Ok(Notation::Point),
+        (None, Some(_), _) => Ok(Notation::Comma),
+        (None, None, Some(cell)) => refuse!(["{cell} could have decimals or thousands; ", advice]),
+        (None, None, None) => Ok(Notation::Plain),
     }
 }

@@ -1,7 +1,7 @@
 //! Tables of delimited text, as people save them.
 
 mod cell;
-mod fields;
+pub mod fields;
 mod header;
 mod layout;
 mod rows;
@@ -10,12 +10,13 @@ mod text;
 use prwb::Observer;
 use rayon::prelude::*;
 
-pub use text::{TextTable, read_text_table};
+pub use cell::Notation;
+pub use text::{TextTable, read_text_table, text_table};
 
 use super::columns::{Columns, Selection};
 use super::numbers::Numbers;
 use super::sheet::Sheet;
-use super::source::{self, Stream};
+use super::source::Source;
 use super::{ReadOptions, Remarks};
 use crate::wording::shown;
 use crate::{Error, Result, option};
@@ -29,29 +30,50 @@ const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "ave
 /// A column is text if it has this many words for each number, as a column of names can.
 const WORDS_PER_NUMBER: usize = 9;
 
-pub(super) fn read(
-    stream: Stream,
+/// A table whose first rows have shown how to read it.
+pub struct Table {
+    /// The rows of data.
+    pub blocks: Blocks,
+    /// All that stands above them.
+    pub head: Vec<u8>,
+    pub separator: u8,
+    pub notation: Notation,
+    pub columns: Columns,
+    selection: Selection,
+    first_line: usize,
+}
+
+pub fn read(
+    source: Source,
     options: &ReadOptions,
     remarks: &mut Remarks,
     observer: &dyn Observer,
 ) -> Result<Sheet> {
-    let mut blocks = Blocks::new(source::decoded(stream, options)?);
-    let sample = Sample::take(&mut blocks, options, false)?;
-    let layout = header::find(&sample, blocks.pending.len(), options, remarks)?;
-    let columns =
-        layout.header.clone().map_or_else(|| Columns::unnamed(layout.width), Columns::named);
-    let selection = columns.select(options, |_| false, remarks)?;
-    let notation = sample.notation(&layout, &selection.numbers(), options)?;
-    let parser = Parser::new(sample.separator, notation, layout.width, &selection);
-
-    blocks.pending.drain(..layout.start);
-    let mut rows = Rows { next_line: layout.line, ..parser.empty() };
-    parse_all(&mut blocks, sample.separator, &parser, &mut rows, observer)?;
+    let mut table = Table::open(source, options, remarks)?;
+    let Table { blocks, separator, notation, columns, selection, first_line, .. } = &mut table;
+    let parser = Parser::new(*separator, *notation, columns.names.len(), selection);
+    let mut rows = Rows { next_line: *first_line, ..parser.empty() };
+    parse_all(blocks, *separator, &parser, &mut rows, observer)?;
     if rows.count == 0 {
         refuse!("there are no rows of data");
     }
     drop_totals(&mut rows, remarks);
-    sheet(rows, columns.at(&selection.numbers()), &selection, options, remarks)
+    sheet(rows, columns.at(&selection.numbers()), selection, options, remarks)
+}
+
+impl Table {
+    pub fn open(source: Source, options: &ReadOptions, remarks: &mut Remarks) -> Result<Self> {
+        let mut blocks = Blocks::new(source, options)?;
+        let sample = Sample::take(&mut blocks, options, false)?;
+        let layout = header::find(&sample, blocks.pending.len(), options, remarks)?;
+        let columns =
+            layout.header.clone().map_or_else(|| Columns::unnamed(layout.width), Columns::named);
+        let selection = columns.select(options, |_| false, remarks)?;
+        let notation = sample.notation(&layout, &selection.numbers(), options)?;
+        let head = blocks.pending.drain(..layout.start).collect();
+        let (separator, first_line) = (sample.separator, layout.line);
+        Ok(Self { blocks, head, separator, notation, columns, selection, first_line })
+    }
 }
 
 /// While one batch of blocks is parsed, the one before is stored and the next is read.
@@ -62,6 +84,7 @@ fn parse_all(
     rows: &mut Rows,
     observer: &dyn Observer,
 ) -> Result<()> {
+    let budget = blocks.budget.clone();
     let size = (4 * rayon::current_num_threads()).min(16);
     let mut next_batch = || -> Result<Vec<_>> {
         std::iter::from_fn(|| blocks.next(separator).transpose()).take(size).collect()
@@ -69,7 +92,7 @@ fn parse_all(
     let mut store = |parsed: Vec<Result<Rows, Fault>>| {
         for block in parsed {
             match block {
-                Ok(block) => rows.append(block),
+                Ok(block) => rows.append(block, &budget)?,
                 Err(Fault(line, error)) => {
                     return Err(error.at(format_args!("line {}", rows.next_line + line)));
                 }

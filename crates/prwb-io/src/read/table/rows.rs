@@ -3,14 +3,15 @@
 use super::cell::{Cell, Notation};
 use super::fields::Cursor;
 use crate::read::columns::Selection;
-use crate::read::sheet::{Keys, Lines};
+use crate::read::memory::Budget;
+use crate::read::rows::{Keys, Lines};
 use crate::wording::counted;
 use crate::{Error, Result, Setting, invalid, option_as};
 
 /// What is wrong with a row, and its line.
-pub(super) struct Fault(pub usize, pub Error);
+pub struct Fault(pub usize, pub Error);
 
-pub(super) fn not_utf8() -> Error {
+pub fn not_utf8() -> Error {
     let example = option_as("encoding", Setting::Text("windows-1252".into()));
     Error::Invalid(message![
         "the text is not UTF-8; save it so, or name its encoding, as in ",
@@ -18,13 +19,13 @@ pub(super) fn not_utf8() -> Error {
     ])
 }
 
-pub(super) fn wrong_width(found: usize, width: usize) -> Error {
+pub fn wrong_width(found: usize, width: usize) -> Error {
     invalid(format!("the row has {}, but the table has {width}", counted(found, "field")))
 }
 
 /// What a column held besides finite numbers.
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub struct Tally {
     pub missing: usize,
     pub words: usize,
     /// The first word and its row.
@@ -33,7 +34,7 @@ pub(super) struct Tally {
 
 /// Parsed rows. A word or a missing value is NaN.
 #[derive(Default)]
-pub(super) struct Rows {
+pub struct Rows {
     pub count: usize,
     pub values: Vec<f64>,
     pub tallies: Vec<Tally>,
@@ -48,7 +49,9 @@ pub(super) struct Rows {
 
 impl Rows {
     /// Adds the rows of the next block, which counts its rows and lines from 0.
-    pub fn append(&mut self, block: Self) {
+    pub fn append(&mut self, block: Self, budget: &Budget) -> Result<()> {
+        budget.reserve(&mut self.values, block.values.len())?;
+        budget.reserve(&mut self.lines.jumps, block.lines.jumps.len())?;
         self.values.extend_from_slice(&block.values);
         for (tally, more) in self.tallies.iter_mut().zip(block.tallies) {
             tally.missing += more.missing;
@@ -56,15 +59,16 @@ impl Rows {
             let word = more.first_word.map(|(row, word)| (self.count + row, word));
             tally.first_word = tally.first_word.take().or(word);
         }
-        self.group.append(&block.group);
-        self.label.append(&block.label);
-        for (row, line) in block.lines.0 {
+        self.group.append(&block.group)?;
+        self.label.append(&block.label)?;
+        for (row, line) in block.lines.jumps {
             self.lines.note(self.count + row, self.next_line + line);
         }
         self.last_heads.extend(block.last_heads);
         self.last_heads.drain(..self.last_heads.len().saturating_sub(2));
         self.count += block.count;
         self.next_line += block.next_line;
+        Ok(())
     }
 }
 
@@ -77,7 +81,7 @@ struct Role {
     label: bool,
 }
 
-pub(super) struct Parser {
+pub struct Parser {
     separator: u8,
     notation: Notation,
     roles: Vec<Role>,

@@ -1,13 +1,16 @@
 //! NumPy's .npy arrays and .npz archives.
 
+mod sparse;
+
 use std::io::{self, Cursor, Read};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
 use super::columns::Columns;
+use super::memory::{self, Budget, COLUMN_BYTES, MEASURE_BYTES};
 use super::numbers::Numbers;
 use super::sheet::Sheet;
-use super::source::unreadable;
+use super::source::{Source, unreadable};
 use super::{ReadOptions, Remarks};
 use crate::wording::{counted, listed, shown};
 use crate::{Error, Result, invalid};
@@ -15,38 +18,43 @@ use crate::{Error, Result, invalid};
 /// NumPy's own limit on a header's length.
 const MAX_HEADER: usize = 10_000;
 
+/// An array of real numbers, in C order.
+pub struct Array {
+    pub shape: Vec<usize>,
+    pub numbers: Numbers,
+    /// Whether the file holds whole numbers.
+    pub is_whole: bool,
+}
+
+/// An array in an archive.
+pub enum Member {
+    Numbers(Array),
+    /// A short string, such as the format of a sparse matrix.
+    Word(String),
+    Other,
+}
+
 /// Reads a vector or a matrix as one sheet, and an array of three axes as a sheet per matrix.
-pub(super) fn read(mut stream: impl Read, options: &ReadOptions) -> Result<Vec<Sheet>> {
-    let header = header(&mut stream)?;
-    let Some(kind) = real_type(&header) else {
-        refuse!("the array holds {}, not real numbers", shown(&header.dtype().descr()));
-    };
-    sheets(stream, &header, &kind, options)
+pub fn read(source: Source, options: &ReadOptions) -> Result<Vec<Sheet>> {
+    let budget = source.budget.clone();
+    Array::open(source)?.into_sheets(options, &budget)
 }
 
 /// Reads each array of numbers in an archive, under its name.
-pub(super) fn read_archive(
-    bytes: Vec<u8>,
+pub fn read_archive(
+    source: Source,
     options: &ReadOptions,
     remarks: &mut Remarks,
 ) -> Result<Vec<Sheet>> {
-    let broken = |cause| invalid(format!("the archive is truncated or damaged: {cause}"));
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(broken)?;
+    let budget = source.budget.clone();
     let (mut arrays, mut skipped) = (Vec::new(), Vec::new());
-    for index in 0..archive.len() {
-        let mut member = archive.by_index(index).map_err(broken)?;
-        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-        let Some(name) = name.strip_suffix(".npy").map(str::to_owned) else {
-            refuse!("the archive holds {}, which is no .npy array; unpack it", shown(&name));
-        };
-        let in_array = |error: Error| error.at(format_args!("array {}", shown(&name)));
-        let header = header(&mut member).map_err(in_array)?;
-        match real_type(&header).filter(|_| !header.shape().is_empty()) {
-            Some(kind) => {
-                let sheets = sheets(member, &header, &kind, options).map_err(in_array)?;
+    for (name, member) in members(&source.into_bytes()?, &budget)? {
+        match member {
+            Member::Numbers(array) => {
+                let sheets = array.into_sheets(options, &budget).map_err(in_array(&name))?;
                 arrays.push((name, sheets));
             }
-            None => skipped.push(name),
+            _ => skipped.push(name),
         }
     }
     if arrays.is_empty() {
@@ -64,6 +72,42 @@ pub(super) fn read_archive(
         }
     }
     Ok(arrays.into_iter().flat_map(|(_, sheets)| sheets).collect())
+}
+
+fn in_array(name: &str) -> impl Fn(Error) -> Error {
+    move |error| error.at(format_args!("array {}", shown(name)))
+}
+
+/// The arrays of an archive, with their names. A sparse matrix is one array.
+pub fn members(bytes: &[u8], budget: &Budget) -> Result<Vec<(String, Member)>> {
+    let broken = |cause| invalid(format!("the archive is truncated or damaged: {cause}"));
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(broken)?;
+    let mut members = Vec::new();
+    for index in 0..archive.len() {
+        let stream = archive.by_index(index).map_err(broken)?;
+        let name = String::from_utf8_lossy(stream.name_raw()).into_owned();
+        let Some(name) = name.strip_suffix(".npy") else {
+            refuse!("the archive holds {}, which is no .npy array; unpack it", shown(&name));
+        };
+        members.push((name.to_owned(), member(stream, budget).map_err(in_array(name))?));
+    }
+    Ok(match sparse::densified(&members, budget)? {
+        Some(matrix) => vec![("matrix".into(), Member::Numbers(matrix))],
+        None => members,
+    })
+}
+
+fn member(mut stream: impl Read, budget: &Budget) -> Result<Member> {
+    let header = header(&mut stream)?;
+    Ok(match (real_type(&header), header.shape()) {
+        (Some(kind), [_, ..]) => Member::Numbers(Array::read(stream, &header, &kind, budget)?),
+        (None, []) => {
+            let mut bytes = Vec::new();
+            stream.take(64).read_to_end(&mut bytes).map_err(unreadable)?;
+            Member::Word(bytes.into_iter().filter(|&byte| byte > 0).map(char::from).collect())
+        }
+        _ => Member::Other,
+    })
 }
 
 fn header(stream: &mut impl Read) -> Result<NpyHeader> {
@@ -99,43 +143,66 @@ fn real_type(header: &NpyHeader) -> Option<TypeStr> {
     }
 }
 
-fn sheets(
-    stream: impl Read,
-    header: &NpyHeader,
-    kind: &TypeStr,
-    options: &ReadOptions,
-) -> Result<Vec<Sheet>> {
-    let shape = match *header.shape() {
-        [rows] => [1, rows, 1],
-        [rows, width] => [1, rows, width],
-        [count, rows, width] => [count, rows, width],
-        ref shape => refuse!("the array has shape {shape:?}, but needs 1, 2 or 3 axes"),
-    };
-    let shape = shape.map(|size| usize::try_from(size).unwrap_or(usize::MAX));
-    if shape.contains(&0) {
-        refuse!("the array is empty: its shape is {:?}", header.shape());
+impl Array {
+    pub fn open(mut source: Source) -> Result<Self> {
+        let header = header(&mut source.stream)?;
+        let Some(kind) = real_type(&header) else {
+            refuse!("the array holds {}, not real numbers", shown(&header.dtype().descr()));
+        };
+        Self::read(source.stream, &header, &kind, &source.budget)
     }
-    let array = Array { shape, fortran: header.order() == Order::Fortran };
-    let mut numbers = array.numbers(stream, kind)?;
 
-    let [count, rows, width] = shape;
-    let columns = Columns::unnamed(width);
-    let selection = columns.select(options, |_| false, &mut Remarks::default())?;
-    let sheet = |index: usize| Sheet {
-        name: if count > 1 { index.to_string() } else { String::new() },
-        ..Sheet::of_array(numbers.take_last(rows * width), &columns, &selection)
-    };
-    let mut sheets: Vec<Sheet> = (0..count).rev().map(sheet).collect();
-    sheets.reverse();
-    Ok(sheets)
+    fn read(
+        stream: impl Read,
+        header: &NpyHeader,
+        kind: &TypeStr,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let size = |&size: &u64| usize::try_from(size).unwrap_or(usize::MAX);
+        let shape: Vec<usize> = header.shape().iter().map(size).collect();
+        let decoder =
+            Decoder { shape: matrices(&shape)?, fortran: header.order() == Order::Fortran, budget };
+        let is_whole = kind.type_char() != TypeChar::Float;
+        Ok(Self { numbers: decoder.numbers(stream, kind)?, shape, is_whole })
+    }
+
+    fn into_sheets(mut self, options: &ReadOptions, budget: &Budget) -> Result<Vec<Sheet>> {
+        if self.shape.contains(&0) {
+            refuse!("the array is empty: its shape is {:?}", self.shape);
+        }
+        let [count, rows, width] = matrices(&self.shape)?;
+        budget.spend(width, COLUMN_BYTES)?;
+        budget.spend(count, MEASURE_BYTES + width * COLUMN_BYTES / 8)?;
+        let columns = Columns::unnamed(width);
+        let selection = columns.select(options, |_| false, &mut Remarks::default())?;
+        let sheet = |index: usize| {
+            let name = if count > 1 { index.to_string() } else { String::new() };
+            let numbers = self.numbers.take_last(rows * width)?;
+            Ok(Sheet { name, ..Sheet::of_array(numbers, &columns, &selection)? })
+        };
+        let mut sheets = (0..count).rev().map(sheet).collect::<Result<Vec<_>>>()?;
+        sheets.reverse();
+        Ok(sheets)
+    }
 }
 
-struct Array {
+/// The number of matrices in an array of this shape, and their rows and columns.
+pub fn matrices(shape: &[usize]) -> Result<[usize; 3]> {
+    match *shape {
+        [rows] => Ok([1, rows, 1]),
+        [rows, width] => Ok([1, rows, width]),
+        [count, rows, width] => Ok([count, rows, width]),
+        _ => refuse!("the array has shape {shape:?}, but needs 1, 2 or 3 axes"),
+    }
+}
+
+struct Decoder<'a> {
     shape: [usize; 3],
     fortran: bool,
+    budget: &'a Budget,
 }
 
-impl Array {
+impl Decoder<'_> {
     fn numbers(&self, stream: impl Read, kind: &TypeStr) -> Result<Numbers> {
         macro_rules! decode {
             ($from:ty, $convert:expr) => {
@@ -175,6 +242,7 @@ impl Array {
             bytes.clear();
             bytes.reserve(wanted);
             stream.by_ref().take(wanted as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+            self.budget.reserve(&mut values, bytes.len() / SIZE)?;
             values.extend(bytes.as_chunks().0.iter().map(|&number| decode(number)));
             if bytes.len() < wanted {
                 let (promised, found) = (counted(promised, "number"), values.len());
@@ -187,12 +255,13 @@ impl Array {
         if io::copy(&mut stream.take(1), &mut io::sink()).map_err(unreadable)? > 0 {
             refuse!("more data follow the array; save several arrays with numpy.savez");
         }
-        if !self.fortran {
+        if !self.fortran || promised == 0 {
             return Ok(values);
         }
         let [count, rows, width] = self.shape;
         let starts = (0..count).flat_map(|l| (0..rows).map(move |i| l + count * i));
-        let mut ordered = Vec::with_capacity(promised);
+        let mut ordered = Vec::new();
+        memory::reserve(&mut ordered, promised)?;
         starts.for_each(|start| {
             ordered.extend(values[start..].iter().step_by(count * rows).take(width))
         });
