@@ -1,5 +1,6 @@
 """Turns what users call a cloud into the arrays that the core borrows."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from prwb import _frames
+from prwb import _frames, _groups
 
 if TYPE_CHECKING:
     from prwb.dask import Partitioned
@@ -37,6 +38,8 @@ class Clouds(NamedTuple):
     raw: list[RawCloud]
     columns: list[str] | None
     names: list[str] | None
+    notes: Sequence[str] = ()
+    """Remarks on the columns, for a result's summary."""
 
     @property
     def sizes(self) -> list[int]:
@@ -87,8 +90,20 @@ def as_clouds(
         return on_workers(clouds, masses, group).clouds(columns)
     if group is not None:
         clouds, masses = split_table(clouds, group, masses, columns)[0], None
+    # Each frame of a groupby finds its own rows in one Series.
+    is_shared = _groups.is_grouped(clouds) and _frames.is_series(masses)
+    if is_shared and _frames.is_frame(table := clouds.obj):
+        masses = _frames.aligned(masses, table, "masses")
+        name, values = masses.name, numbers(masses, "masses", 1)
+        if (
+            isinstance(name, str)
+            and _frames.has_column(table, name)
+            and _groups.is_only_mass(table, name, values)
+        ):
+            masses = name
     clouds, names = _listed(clouds)
-    masses = [masses] * len(clouds) if masses is None or isinstance(masses, str) else list(masses)
+    is_shared |= masses is None or isinstance(masses, str)
+    masses = [masses] * len(clouds) if is_shared else list(masses)
     if len(masses) != len(clouds):
         raise ValueError(f"masses has {len(masses)} entries, but there are {len(clouds)} clouds")
     raw, known = [], columns
@@ -105,7 +120,10 @@ def as_clouds(
         raw.append((points, mass))
     if len(raw) > _MANY_CLOUDS:
         raw = [(_apart(points), _apart(mass)) for points, mass in raw]
-    return Clouds(raw, None if known is None else list(known), names)
+    notes = _frames.counter_notes([points for points, _ in raw], known if columns is None else None)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return Clouds(raw, None if known is None else list(known), names, notes)
 
 
 def _apart(array: Any) -> Any:
@@ -139,58 +157,98 @@ def split_table(
     mass: Any = None,
     columns: Sequence[str] | None = None,
     label: Any = None,
+    *,
     layer: str | None = None,
+    exclude: Sequence[str] = (),
+    by_number: bool = False,
 ) -> tuple[list[Measure], list[str] | None]:
     """A measure for each group of rows, and its label. See `prwb.split`."""
-    given = {"group": group, "mass": mass, "label": label}
-    taken = {what: name for what, name in given.items() if isinstance(name, str | int)}
-    given |= {what: _frames.column(table, name, what) for what, name in taken.items()}
-    matrix, names = table, None
-    if _frames.is_table(table):
-        series = [value.name for value in given.values() if hasattr(value, "name")]
-        matrix, names = _frames.coordinates(table, "the table", columns, series, layer)
-    points = numbers(_frames.dense(matrix, "the table"), "the table", 2)
-    _check_finite(points, names, "the table")
-    for what, values in given.items():
-        if values is not None and len(values) != len(points):
-            raise ValueError(f"{what} has {len(values)} entries, but there are {len(points)} rows")
+    table = _frames.eager(table)
+    keys = [_groups.per_row(table, key, "group") for key in _groups.key_list(table, group)]
+    (mass, mass_name), (label, label_name) = (
+        _groups.per_row(table, given, what) for what, given in [("mass", mass), ("label", label)]
+    )
+    rows = table.shape[0] if hasattr(table, "shape") else len(table)
+    for what, values in [*(("group", key) for key, _ in keys), ("mass", mass), ("label", label)]:
+        if values is not None and len(values) != rows:
+            raise ValueError(f"{what} has {len(values)} entries, but there are {rows} rows")
+    groups = _groups.combined([_groups.factorize(key, "group") for key, _ in keys])
+    masses = doubles(mass, "mass", 1)
 
-    codes, groups = _frames.factorize(given["group"], "group")
-    ends = np.cumsum(np.bincount(codes))
+    # A column that was turned into the groups, the labels or the masses is no coordinate.
+    taken = [
+        name
+        for name in [*(name for _, name in keys), label_name]
+        if name is not None and _groups.is_only_key(table, name, groups)
+    ]
+    if (
+        masses is not None
+        and mass_name is not None
+        and _groups.is_only_mass(table, mass_name, masses)
+    ):
+        taken.append(mass_name)
+    points, names = _table_points(table, columns, taken, exclude, layer, by_number)
+
+    codes, ends = groups.codes, np.cumsum(np.bincount(groups.codes))
     # Groups that already lie together become views.
     order = slice(None) if (np.diff(codes) >= 0).all() else np.argsort(codes, kind="stable")
     points = np.ascontiguousarray(points[order])
-    masses = doubles(given["mass"], "mass", 1)
     masses = None if masses is None else masses[order]
     measures = [
         Measure(points[start:end], None if masses is None else masses[start:end], names, name)
-        for start, end, name in zip([0, *ends], ends, groups)
+        for start, end, name in zip([0, *ends], ends, groups.names)
     ]
-    return measures, None if label is None else _labels(given["label"], codes, groups)
+    return measures, None if label is None else _labels(label, groups)
 
 
-def _labels(values: Any, codes: NDArray[np.intp], groups: list[str]) -> list[str]:
-    rows, labels = _frames.factorize(values, "label")
-    chosen = np.empty(len(groups), np.intp)
-    chosen[codes] = rows
-    if (differs := chosen[codes] != rows).any():
-        raise ValueError(f"the rows of group {groups[codes[differs.argmax()]]!r} differ in label")
-    return [labels[code] for code in chosen]
+def _table_points(
+    table: Any,
+    columns: Sequence[str] | None,
+    taken: list[Any],
+    exclude: Sequence[str],
+    layer: str | None,
+    by_number: bool,
+) -> tuple[NDArray[Any], list[str] | None]:
+    what, matrix, names = "the table", table, None
+    if _frames.is_frame(table):
+        labels = {str(label): label for label in table.columns}
+        taken += [labels[name] for name in exclude if name in labels]
+        columns = columns and [name for name in columns if name not in exclude]
+        exclude = [name for name in exclude if name not in labels]
+    if _frames.is_table(table):
+        matrix, names = _frames.coordinates(table, what, columns, taken, layer, by_number)
+    if exclude or (by_number and columns and not _frames.is_table(table)):
+        matrix = matrix.tocsr() if _frames.is_sparse(matrix) else numbers(matrix, what, 2)
+        known = names or [str(j) for j in range(matrix.shape[1])]
+        unwanted = set(_frames.positions(known, exclude, what)) if exclude else set()
+        chosen = (
+            _frames.positions(known, columns, what) if columns and not names else range(len(known))
+        )
+        kept = [j for j in chosen if j not in unwanted]
+        matrix, names = matrix[:, kept], names and [names[j] for j in kept]
+    points = numbers(_frames.dense(matrix, what), what, 2)
+    _check_finite(points, names, what)
+    return points, names
+
+
+def _labels(values: Any, groups: _groups.Keys) -> list[str]:
+    labels = _groups.factorize(values, "label")
+    chosen, differs = _groups.by_group(labels.codes, groups)
+    if differs.any():
+        name = groups.names[groups.codes[differs.argmax()]]
+        raise ValueError(f"the rows of group {name!r} differ in label")
+    return [labels.names[code] for code in chosen]
 
 
 def _listed(clouds: Any) -> tuple[list[Any], list[str] | None]:
     """The clouds one by one, and their names if all have one."""
     if type(clouds) not in (list, tuple):
-        if _frames.is_table(clouds) or type(clouds).__name__ == "GroupBy":
+        if _frames.is_table(clouds):
             raise ValueError("one table needs group=, the column that tells its clouds apart")
-        if type(clouds).__name__ == "DataFrameGroupBy":
-            keys = clouds.keys if isinstance(clouds.keys, list) else [clouds.keys]
-            keys = [getattr(key, "name", key) for key in keys]
-            keys = [key for key in keys if isinstance(key, str | int)]
-            clouds = {name: frame.drop(columns=keys, errors="ignore") for name, frame in clouds}
+        if _groups.is_grouped(clouds):
+            clouds = _groups.frames_of(clouds)
         if isinstance(clouds, Mapping):
-            parts = [name if isinstance(name, tuple) else (name,) for name in clouds]
-            return list(clouds.values()), ["/".join(map(str, name)) for name in parts]
+            return list(clouds.values()), [_groups.name_of(key) for key in clouds]
         if isinstance(clouds, str) or not isinstance(clouds, Iterable):
             raise ValueError("clouds must be a list of arrays or frames; prwb.read reads files")
         clouds = list(clouds)
@@ -209,9 +267,10 @@ def _named_cloud(
     if type(cloud) is np.ndarray and not isinstance(mass, str):
         points = numbers(cloud, what, 2)
     else:
-        taken = [mass] if isinstance(mass, str) else []
+        cloud, taken = _frames.eager(cloud), [mass] if isinstance(mass, str) else []
         if taken:
             mass = _frames.column(cloud, mass, f"the mass of {what}")
+        mass = _frames.aligned(mass, cloud, f"the mass of {what}")
         if is_table := _frames.is_table(cloud):
             cloud, own = _frames.coordinates(cloud, what, None if names else wanted, taken)
             names = own if names is None else names

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from prwb import _core, _frames
+from prwb import _core, _groups
 from prwb._clouds import Array, as_clouds, split_table
 from prwb._options import Dim, dim_option, given
 from prwb._read import DataSet
@@ -91,7 +91,7 @@ def compare(
     if group is not None:
         (clouds, groups), masses = split_table(clouds, group, masses, label=groups), None
     data = as_clouds(clouds, masses)
-    codes, distinct = _frames.factorize(groups, "groups")
+    codes, distinct = _groups.factorize(groups, "groups")
     options = given(dim=dim_option(dim), permutations=permutations, seed=seed, threads=threads)
     options |= given(standardize=standardize, whiten=whiten)
     names, columns, _ = names_of(data, data.raw[0][0].shape[1] if data.raw else 0)

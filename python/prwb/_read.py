@@ -70,6 +70,7 @@ def read(
     mass: Column | None = None,
     columns: Column | Iterable[Column] | None = None,
     exclude: Column | Iterable[Column] | None = None,
+    common_columns: bool = False,
     label: Column | None = None,
     label_file: Path | None = None,
     min_points: int | None = None,
@@ -78,6 +79,7 @@ def read(
     compensate: bool = False,
     phases: int | None = None,
     phase: int | None = None,
+    sheet: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -89,12 +91,13 @@ def read(
     A column is given by its name, or by its position counted from 1.
 
     Args:
-        inputs: Files, folders or wildcard patterns: CSV, TSV, .npy, .npz, Parquet, FCS or .d2,
-            gzipped or not. Each file is one measure, unless `group` splits it.
+        inputs: Files, folders or wildcard patterns: CSV, TSV, .xlsx, .npy, .npz, Parquet, FCS or
+            .d2, gzipped or not. Each file is one measure, unless `group` splits it.
         group: The column that says which measure each row belongs to.
         mass: The column of the points' masses.
         columns: The coordinates, in this order. By default, every column of numbers.
         exclude: Columns to leave out.
+        common_columns: Keeps only the columns that all the files have.
         label: The column of known classes: in the input, or in `label_file` if that is given.
         label_file: A table of the measures' names and their classes.
         min_points: Leaves out the measures that have fewer points.
@@ -103,6 +106,7 @@ def read(
         compensate: Applies each FCS file's own spillover matrix, before `arcsinh`.
         phases: The number of phases of each object in a .d2 file.
         phase: The phase to read, counted from 1.
+        sheet: The sheet to read, in a workbook that has several.
         separator: A table's field separator, where it is not found from the file.
         decimal: A table's decimal mark, likewise.
         header: Whether a table has a row of column names, likewise.
@@ -123,6 +127,8 @@ def read(
         columns=_names(columns),
         exclude=_names(exclude),
         label_file=label_file and os.path.expanduser(label_file),
+        common_columns=common_columns,
+        sheet=sheet,
         min_points=min_points,
         drop_missing=drop_missing,
         arcsinh=arcsinh,
@@ -146,7 +152,8 @@ def split(
     group: Any,
     *,
     mass: Any = None,
-    columns: Iterable[str] | None = None,
+    columns: Column | Iterable[Column] | None = None,
+    exclude: Column | Iterable[Column] | None = None,
     label: Any = None,
     layer: str | None = None,
 ) -> DataSet:
@@ -154,14 +161,21 @@ def split(
 
     Args:
         table: A pandas or polars frame, an AnnData, or a dense or sparse matrix.
-        group: The name of a column (for AnnData, of `obs`), or a value for each row.
-        mass: The points' masses, given likewise.
-        columns: The coordinates, in this order. By default, every column of numbers.
-        label: Known classes, given like `group`. The rows of a group must agree.
+        group: The name of a column (for AnnData, of `obs`), a list of such names, or a value
+            for each row. A pandas Series is matched to the rows by its index.
+        mass: The points' masses: a column's name, or a value for each row.
+        columns: The coordinates, in this order: a frame's labels, or an array's positions from 0.
+            By default, every column of numbers.
+        exclude: Columns to leave out.
+        label: Known classes, given like `mass`. The rows of a group must agree.
         layer: For AnnData, the key in `obsm` or `layers` to use in place of `X`.
     """
-    names = None if columns is None else list(columns)
-    return DataSet(*split_table(table, group, mass, names, label, layer))
+    names, unwanted = _names(columns), _names(exclude) or []
+    measures, labels = split_table(
+        table, group, mass, names, label, layer=layer, exclude=unwanted, by_number=True
+    )
+    found = measures[0].columns if measures and columns is None else None
+    return DataSet(measures, labels, _frames.counter_notes([m.points for m in measures], found))
 
 
 def _expand(pattern: Path) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from prwb import _core
-from prwb._clouds import Array
+from prwb._clouds import Array, Clouds
 from prwb._report import Report
 
 D = TypeVar("D", bound="Described")
@@ -82,6 +82,8 @@ class Reviewable(ABC):
     Those that compare with chance are None for clouds that share their points, as histograms do.
     """
 
+    _clouds: Clouds
+
     @abstractmethod
     def _run_review(self) -> _core.Reviewed: ...
 
@@ -90,10 +92,10 @@ class Reviewable(ABC):
 
     def summary(self) -> str:
         """The result in a few lines, set against chance as the command line does it."""
-        return self._summary(self._review)
+        return "\n".join([self._summary(self._review), *self._clouds.notes])
 
     def __repr__(self) -> str:
-        return self._summary(vars(self).get("_review"))
+        return "\n".join([self._summary(vars(self).get("_review")), *self._clouds.notes])
 
     @cached_property
     def _review(self) -> _core.Reviewed:
