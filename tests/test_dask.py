@@ -1,5 +1,6 @@
 """Clouds on a real cluster of worker processes give the results of one process."""
 
+import gc
 import os
 import pickle
 import signal
@@ -26,18 +27,20 @@ SHAPES = problems.shapes(8, 60, 4)[0]
 QUICK = {"support": 8, "reg": 2.0, "tol": 1e-3, "n_init": 1}
 
 
+def local_cluster(workers, **options):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        **options,
+    )
+
+
 @pytest.fixture(scope="module")
 def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with local_cluster(2) as cluster, distributed.Client(cluster) as client:
         yield client
 
 
@@ -159,7 +162,7 @@ def when(condition, action):
 def test_killing_a_worker_changes_nothing(client, source):
     client.wait_for_workers(2)
     held, killed_at = distribute(source(CLOUDS)), []
-    [[address, *_]] = client.who_has(held._link._parts[:1]).values()
+    [[address, *_]] = client.who_has(held._parts.futures[:1]).values()
     victim = client.run(os.getpid)[address]
 
     def kill():
@@ -190,3 +193,98 @@ def test_ctrl_c_stops_the_client_and_the_workers(client):
     when(lambda: not busy(), lambda: None).join()
     assert not busy()
     assert prwb.pairwise_distances(distribute(CLOUDS)).shape == (6, 6)
+
+
+def lose_every_worker(client):
+    client.wait_for_workers(2)
+    workers = client.run(os.getpid)
+    for pid in workers.values():
+        os.kill(pid, signal.SIGKILL)
+    when(lambda: workers.keys().isdisjoint(client.nthreads()), lambda: None).join()
+    client.wait_for_workers(2)
+
+
+def test_a_partition_that_comes_back_in_another_order_is_refused(client, tmp_path):
+    table = pd.DataFrame(np.vstack(CLOUDS)).assign(g=np.repeat(list("abcdef"), 60))
+    table.to_pickle(path := tmp_path / "table")
+    held = distribute([dask.delayed(pd.read_pickle)(path)], group="g")
+    table[::-1].to_pickle(path)
+    lose_every_worker(client)
+    with pytest.raises(RuntimeError, match="partition 0 was computed again .* order changed"):
+        prwb.pairwise_distances(held, dim=None)
+
+
+def test_a_shuffle_on_disk_gives_the_right_answer_or_an_error(client, tmp_path):
+    def load(rows):
+        # A shuffle keeps the rows in the order in which they arrive.
+        time.sleep(1 if (tmp_path / "again").exists() == (rows.index[0] == 0) else 0)
+        return rows
+
+    names = np.random.default_rng(0).integers(32, size=3200)
+    frame = dask.dataframe.from_pandas(pd.DataFrame({"g": names, "x": names * 1.0}), npartitions=2)
+    frame = frame.map_partitions(load, meta=frame._meta)
+    held = distribute(frame.shuffle(on="g", npartitions=2, shuffle_method="disk"), group="g")
+    places = np.array(held.names, float)
+    (tmp_path / "again").touch()
+    lose_every_worker(client)
+    try:
+        found = prwb.pairwise_distances(held, dim=None)
+    except RuntimeError as error:
+        assert "was computed again" in str(error)
+    else:
+        np.testing.assert_allclose(found, np.abs(places - places[:, None]))
+
+
+def test_local_clouds_pass_over_a_paused_worker(client):
+    def set_pause(dask_worker, fraction):
+        dask_worker.memory_manager.memory_pause_fraction = fraction
+
+    def running():
+        return len(client.cluster.scheduler.running)
+
+    client.wait_for_workers(2)
+    paused = sorted(client.nthreads())[:1]
+    client.run(set_pause, fraction=1e-9, workers=paused)
+    try:
+        when(lambda: running() == 1, lambda: None).join()
+        assert running() == 1
+        found = prwb.pairwise_distances(distribute(CLOUDS))
+    finally:
+        client.run(set_pause, fraction=0.8, workers=paused)
+    np.testing.assert_allclose(found, prwb.pairwise_distances(CLOUDS), rtol=1e-6)
+
+
+def test_local_clouds_make_a_cluster_scale_from_zero():
+    with local_cluster(0) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        found = prwb.pairwise_distances(distribute(CLOUDS, client=client))
+    np.testing.assert_allclose(found, prwb.pairwise_distances(CLOUDS), rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["local", "frames in two orders"])
+def test_workers_hold_the_points_once_and_only_until_they_are_dropped(client, kind):
+    clouds = problems.planted(4, 20_000, 5, 2)[0]
+    size = sum(cloud.nbytes for cloud in clouds)
+    if kind != "local":
+        orders = ["abcde", "abcde", "edcba", "edcba"]
+        clouds = [dask.delayed(pd.DataFrame)(x, columns=list(o)) for x, o in zip(clouds, orders)]
+
+    def settles(low, high):
+        def is_within():
+            held = client.run(lambda dask_worker: dask_worker.state.nbytes)
+            return low <= sum(held.values()) / size < high
+
+        when(is_within, lambda: None).join()
+        return is_within()
+
+    gc.collect()
+    assert settles(0, 0.1)
+    gc.disable()
+    try:
+        held = distribute(clouds)
+        results = prwb.barycenter(held, **QUICK), prwb.DistributionKMeans(2).fit(held)
+        assert settles(1, 1.1)
+        del held, results
+        assert settles(0, 0.1)
+    finally:
+        gc.enable()

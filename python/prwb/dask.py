@@ -4,9 +4,11 @@
 returns in place of a list of clouds. This module only carries the core's messages.
 """
 
+import asyncio
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
@@ -18,7 +20,7 @@ try:
 except ImportError as error:
     raise ImportError('prwb.dask needs Dask: pip install "prwb[dask]"') from error
 
-from prwb import _core
+from prwb import _core, _frames, _groups
 from prwb._clouds import Clouds, Measure, RawCloud, as_clouds, is_on_workers
 from prwb._saved import fitted_steps
 
@@ -70,7 +72,8 @@ def distribute(
         found.vocabulary = getattr(clouds, "vocabulary", None)
         found.texts = getattr(clouds, "texts", None)
         return found
-    if not all(name is None or isinstance(name, str | int) for name in (masses, group)):
+    names = [masses, *(group if isinstance(group, list) else [group])]
+    if not all(name is None or _groups.is_name(name) for name in names):
         raise ValueError("on workers, masses and group must be names; or use prwb.Measure")
     if hasattr(clouds, "to_delayed"):
         clouds = clouds.to_delayed()
@@ -95,19 +98,20 @@ class Partitioned:
 
     def __init__(self, client: Any, sources: list[Any], masses: Any, group: Any) -> None:
         """Each of `sources` is a future, or a local list that is scattered whenever it is lost."""
-        self._client, self._sources, self._given = client, sources, (masses, group)
-        self._counts: Counter[str] = Counter()
+        self._given = masses, group
         self.vocabulary: _core.Vocabulary | None = None
         self.texts: list[str] | None = None
-        self._link = _Link(self, None)
-        outlines = self._link.outlines
+        self._parts = _Parts(client, sources, masses, group)
+        outlines = self._parts.outlines
         self.columns = next((part.columns for part in outlines if part.columns), None)
-        if any(part.columns not in (None, self.columns) for part in outlines):
-            self._link = _Link(self, self.columns)
+        for index, part in enumerate(outlines):
+            if part.columns and self.columns:
+                _frames.positions(part.columns, self.columns, f"partition {index}")
+                _frames.positions(self.columns, part.columns, "an earlier partition")
         self.present = np.array([flag for part in outlines for flag in part.present], bool)
         self.preprocessing = [part.steps for part in outlines if part.steps]
         names = [name for part in outlines for name in part.names or ()]
-        self.names = names if len(names) == len(self._link) else None
+        self.names = names if len(names) == self.present.sum() else None
         if group is not None and len(set(names)) < len(names):
             raise ValueError(
                 f"group {Counter(names).most_common(1)[0][0]!r} spans several partitions; "
@@ -117,22 +121,23 @@ class Partitioned:
     @property
     def traffic(self) -> Traffic:
         """The number of rounds so far, and the bytes sent and received in them."""
-        return Traffic(**self._counts)
+        return Traffic(**self._parts.traffic)
 
     def clouds(self, columns: Sequence[str] | None, gaps: bool = False) -> Clouds:
         """What `as_clouds` returns. With `gaps`, items that are None are left out."""
         if not gaps and not self.present.all():
             raise ValueError(f"cloud {self.present.argmin()} is None")
         columns = self.columns if columns is None else list(columns)
-        link = self._link if self.columns in (None, columns) else _Link(self, columns)
+        if self.columns and columns:
+            _frames.positions(self.columns, columns, "the data")
         # The core takes a link wherever it takes a list.
-        return Clouds(cast(list[RawCloud], link), columns, self.names)
+        return Clouds(cast(list[RawCloud], _Link(self._parts, columns)), columns, self.names)
 
     def __len__(self) -> int:
         return len(self.present)
 
     def __repr__(self) -> str:
-        return f"Partitioned(clouds={len(self)}, partitions={len(self._sources)})"
+        return f"Partitioned(clouds={len(self)}, partitions={len(self._parts.outlines)})"
 
     def __reduce__(self) -> Any:
         raise TypeError("clouds on workers cannot be pickled")
@@ -146,29 +151,37 @@ class _Outline(NamedTuple):
     columns: list[str] | None
     names: list[str] | None
     steps: dict[str, Any]
+    digest: bytes
+    """Of the points, the masses and the names, in their order."""
 
 
 class _Link(Sequence[RawCloud]):
     """The client's end, which crates/prwb-py/src/remote.rs drives. Indexing fetches a cloud."""
 
-    def __init__(self, owner: Partitioned, columns: list[str] | None) -> None:
-        self._client, self._sources = owner._client, owner._sources
-        self._reading, self._counts = (*owner._given, columns), owner._counts
-        self._homes: dict[int, str] = {}
-        self._parts = [self._load(index) for index in range(len(self._sources))]
-        everywhere = dict.fromkeys(range(len(self._parts)), ())
-        self.outlines: list[_Outline] = _last(self._ask(_Part.outline, everywhere))
-        self._filled = [index for index, part in enumerate(self.outlines) if part.shapes]
-        self.shapes = [self.outlines[index].shapes for index in self._filled]
+    def __init__(self, parts: "_Parts", columns: list[str] | None) -> None:
+        self._parts, self._columns = parts, columns
+        self._filled = [index for index, part in enumerate(parts.outlines) if part.shapes]
+        self.shapes = [
+            [
+                (rows, len(columns) if columns and part.columns else width)
+                for rows, width in part.shapes
+            ]
+            for part in parts.outlines
+            if part.shapes
+        ]
         self.sizes = [shape[0] for part in self.shapes for shape in part]
-        self._places = [(i, j) for i in self._filled for j in range(len(self.outlines[i].shapes))]
+        self._places = [
+            (i, j) for i, part in zip(self._filled, self.shapes) for j in range(len(part))
+        ]
 
     def exchange(self, requests: list[bytes], threads: int | None) -> Iterator[list[bytes] | None]:
-        questions = {index: (request, threads) for index, request in zip(self._filled, requests)}
-        for replies in self._ask(_Part.answer, questions):
+        questions = {
+            i: (self._columns, request, threads) for i, request in zip(self._filled, requests)
+        }
+        for replies in self._parts.ask(_Part.answer, questions):
             if replies is not None:
                 sent, received = sum(map(len, requests)), sum(map(len, replies))
-                self._counts.update(rounds=1, sent=sent, received=received)
+                self._parts.traffic.update(rounds=1, sent=sent, received=received)
             yield replies
 
     def __len__(self) -> int:
@@ -176,31 +189,36 @@ class _Link(Sequence[RawCloud]):
 
     def __getitem__(self, index: Any) -> Any:
         part, place = self._places[index]
-        return _last(self._ask(_Part.cloud, {part: (place,)}))[0]
+        return _last(self._parts.ask(_Part.cloud, {part: (self._columns, place)}))[0]
 
     def __reduce__(self) -> Any:
         return _Lost, (self.sizes,)
 
-    def _load(self, index: int) -> Any:
-        source, placing = self._sources[index], {}
-        if isinstance(source, list):
-            # Left to itself, Dask may put several parts on one worker and none on another.
-            workers = sorted(self._client.nthreads())
-            placing = {"workers": workers[index % len(workers)]} if workers else {}
-            [source] = self._client.scatter([_Parcel(source)], hash=False, **placing)
-        return self._client.submit(_Part, source, index, *self._reading, pure=False)
 
-    def _ask(self, method: Any, arguments: Mapping[int, tuple[Any, ...]]) -> Iterator[Any]:
+class _Parts:
+    """The futures of the partitions. The workers free their clouds when this is dropped."""
+
+    def __init__(self, client: Any, sources: list[Any], masses: Any, group: Any) -> None:
+        self._client, self._reading = client, (masses, group)
+        # A future of a source is not kept, so that its worker frees it once it has been read.
+        self._local = {i: source for i, source in enumerate(sources) if isinstance(source, list)}
+        self._homes: dict[int, str] = {}
+        self.traffic: Counter[str] = Counter()
+        self.outlines: list[_Outline] = []
+        self.futures = [self._load(index, source) for index, source in enumerate(sources)]
+        self.outlines = _last(self.ask(_Part.outline, dict.fromkeys(range(len(sources)), ())))
+
+    def ask(self, method: Any, arguments: Mapping[int, tuple[Any, ...]]) -> Iterator[Any]:
         """Calls `method` on some parts. Yields None while it waits, and then the results."""
         for _ in range(_RESENDS + 1):
             futures = []
             try:
                 for index, values in arguments.items():
                     futures.append(self._submit(method, index, values))
-                while not _done(futures):
-                    yield None
-                results = self._client.gather(futures)
-            except CancelledError:
+                for results in self._gather(futures):
+                    if results is None:
+                        yield None
+            except (CancelledError, asyncio.CancelledError):
                 self._resend()
             else:
                 self._homes.update(zip(arguments, (home for home, _ in results)))
@@ -211,29 +229,65 @@ class _Link(Sequence[RawCloud]):
                     future.release()
         raise RuntimeError(f"workers were lost {_RESENDS + 1} times in one round")
 
+    def _gather(self, futures: list[Any]) -> Iterator[Any]:
+        """Yields None while it waits, and then the results."""
+        # Dask's own timeouts are exceptions, whose tracebacks would tie the caller's frames into
+        # a cycle, and so keep the clouds on the workers until a garbage collection.
+        gathering = self._client.gather(futures, asynchronous=True)
+        job = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
+        try:
+            while not wait([job], _POLL).done:
+                yield None
+            yield job.result()
+        finally:
+            job.cancel()
+
+    def _load(self, index: int, source: Any) -> Any:
+        if isinstance(source, list):
+            # Left to itself, Dask may put several parts on one worker and none on another.
+            workers = sorted(self._client.nthreads())
+            source = self._scatter(
+                _Parcel(source), workers[index % len(workers)] if workers else None
+            )
+        return self._client.submit(_Part, source, index, *self._reading, pure=False)
+
+    def _scatter(self, value: Any, worker: str | None) -> Any:
+        """Sends `value` to `worker` if that takes work, or else to any other that does."""
+        for _ in range(_RESENDS + 1):
+            # Unlike a scatter, a task passes over paused workers and has a cluster scale up.
+            scout = self._client.submit(_address, pure=False, **_preferring(worker))
+            address = scout.result()
+            # The worker may pause or leave in the meantime.
+            with suppress(_dask.TimeoutError, KeyError, OSError):
+                return self._client.scatter([value], workers=[address], hash=False)[0]
+        raise RuntimeError("no worker could take the clouds; they may be short of memory")
+
     def _submit(self, method: Any, index: int, values: tuple[Any, ...]) -> Any:
         # Dask takes a run of like tasks for loaders, and spreads them with no regard to their
         # data. Naming the worker keeps a part, and what it has cached, in one place.
-        part, home = self._parts[index], self._homes.get(index)
-        placing = {"workers": [home], "allow_other_workers": True} if home else {}
-        given = [self._shipped(value, part) for value in values]
-        return self._client.submit(_prwb_task, method, part, *given, pure=False, **placing)
-
-    def _shipped(self, value: Any, part: Any) -> Any:
-        """`value` itself, or if it is too large for a task's description, a copy beside `part`."""
-        if not isinstance(value, bytes) or len(value) < _LARGE_BYTES:
-            return value
-        holders = list(self._client.who_has([part])[part.key])
-        return self._client.scatter(value, workers=holders or None, hash=False)
+        home, digest = (
+            self._homes.get(index),
+            self.outlines[index].digest if self.outlines else None,
+        )
+        # A large request would swell the task's description, which the scheduler holds.
+        given = [
+            self._scatter(value, home)
+            if isinstance(value, bytes) and len(value) >= _LARGE_BYTES
+            else value
+            for value in values
+        ]
+        return self._client.submit(
+            _prwb_task, method, self.futures[index], digest, *given, pure=False, **_preferring(home)
+        )
 
     def _resend(self) -> None:
         """Dask computes a lost partition again by itself, unless it was scattered."""
-        for index, source in enumerate(self._sources):
-            if self._parts[index].status not in ("cancelled", "lost"):
+        for index, future in enumerate(self.futures):
+            if future.status not in ("cancelled", "lost"):
                 continue
-            if isinstance(source, list):
-                self._parts[index] = self._load(index)
-            elif self._parts[index].cancelled():
+            if index in self._local:
+                self.futures[index] = self._load(index, self._local[index])
+            elif future.cancelled():
                 raise RuntimeError(
                     f"partition {index} was cancelled, or was scattered and lost with its worker; "
                     "give prwb.dask.distribute the local clouds, or tasks that load them"
@@ -263,10 +317,22 @@ class _Parcel:
         return sum(cloud.points.nbytes for cloud in self.clouds if cloud is not None)
 
 
+@dataclass
+class _View:
+    """A partition's clouds in some choice of columns, and the core's server for them."""
+
+    raw: list[RawCloud]
+    columns: list[str] | None
+    server: _core.Server | None = None
+
+    def __reduce__(self) -> Any:
+        return _View, (self.raw, self.columns)
+
+
 class _Part:
     """A worker's end. It is a task's result, so Dask can move it, spill it or make it again."""
 
-    def __init__(self, source: Any, index: int, masses: Any, group: Any, columns: Any) -> None:
+    def __init__(self, source: Any, index: int, masses: Any, group: Any) -> None:
         present = None
         if isinstance(source, _Parcel):
             source = source.clouds
@@ -278,40 +344,75 @@ class _Part:
                 present = [cloud is not None for cloud in source]
                 source = [cloud for cloud in source if cloud is not None]
         try:
-            found = (
-                as_clouds(source, masses, group, columns) if len(source) else Clouds([], None, None)
-            )
-            self._raw = found.raw
-            self._server: _core.Server | None = _core.Server(self._raw)
+            found = as_clouds(source, masses, group) if len(source) else Clouds([], None, None)
+            self._whole = self._latest = _View(found.raw, found.columns, _core.Server(found.raw))
         except ValueError as error:
             raise ValueError(f"partition {index}: {error}") from None
-        shapes = [points.shape for points, _ in self._raw]
+        shapes = [points.shape for points, _ in found.raw]
+        present = present or [True] * len(shapes)
         steps = {key: value for key, value in fitted_steps(source, masses, None).items() if value}
-        self._outline = _Outline(shapes, present or [True] * len(shapes), *found[1:], steps)
+        digest = _digest(found.raw, (shapes, present, found.columns, found.names))
+        self._index = index
+        self._outline = _Outline(shapes, present, found.columns, found.names, steps, digest)
+
+    def check(self, digest: bytes | None) -> None:
+        if digest not in (None, self._outline.digest):
+            raise RuntimeError(
+                f"partition {self._index} was computed again after its worker was lost, and its "
+                "clouds or their order changed. Its tasks must give the same rows each time, "
+                "which a shuffle does not: save the shuffled frame as Parquet, and read that"
+            )
 
     def outline(self) -> _Outline:
         return self._outline
 
-    def cloud(self, index: int) -> RawCloud:
-        return self._raw[index]
+    def cloud(self, columns: list[str] | None, index: int) -> RawCloud:
+        return self._view(columns).raw[index]
 
-    def answer(self, request: bytes, threads: int | None) -> bytes:
-        worker = _dask.get_worker()
+    def answer(self, columns: list[str] | None, request: bytes, threads: int | None) -> bytes:
+        worker, view = _dask.get_worker(), self._view(columns)
         task = worker.state.tasks[worker.get_current_task()]
-        self._server = self._server or _core.Server(self._raw)
+        view.server = view.server or _core.Server(view.raw)
         threads = threads or worker.state.nthreads
-        return self._server.answer(request, threads, lambda: task.state != "cancelled")
+        return view.server.answer(request, threads, lambda: task.state != "cancelled")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_server": None}
+    def _view(self, columns: list[str] | None) -> _View:
+        whole, latest = self._whole, self._latest
+        if columns is None or whole.columns is None or whole.columns == columns:
+            return whole
+        if latest.columns != columns:
+            named = [Measure(points, mass, whole.columns) for points, mass in whole.raw]
+            self._latest = latest = _View(as_clouds(named, columns=columns).raw, columns)
+            # The same columns in another order take the place of the first copy.
+            if sorted(columns) == sorted(whole.columns):
+                self._whole = latest
+        return latest
 
     def __sizeof__(self) -> int:
-        return sum(points.nbytes for points, _ in self._raw)
+        return sum(points.nbytes for points, _ in self._whole.raw)
 
 
-def _prwb_task(method: Any, *arguments: Any) -> tuple[str, Any]:
-    """The address of this worker, and the method's result."""
-    return _dask.get_worker().address, method(*arguments)
+def _digest(clouds: list[RawCloud], description: Any) -> bytes:
+    digest = hashlib.sha256(repr(description).encode())
+    for array in (array for cloud in clouds for array in cloud if array is not None):
+        # In pieces, so that an array in another order is never copied whole.
+        for piece in np.array_split(array, 1 + array.nbytes // _LARGE_BYTES):
+            digest.update(piece.tobytes())
+    return digest.digest()
+
+
+def _address() -> str:
+    return str(_dask.get_worker().address)
+
+
+def _prwb_task(method: Any, part: _Part, digest: bytes | None, *arguments: Any) -> tuple[str, Any]:
+    """The address of this worker, and the method's result if the part still has this digest."""
+    part.check(digest)
+    return _address(), method(part, *arguments)
+
+
+def _preferring(worker: str | None) -> dict[str, Any]:
+    return {"workers": [worker], "allow_other_workers": True} if worker else {}
 
 
 def _cut(clouds: Any, masses: Any, group: Any, partitions: int) -> list[list[Measure | None]]:
@@ -321,7 +422,7 @@ def _cut(clouds: Any, masses: Any, group: Any, partitions: int) -> list[list[Mea
     present = [cloud is not None for cloud in clouds] if isinstance(clouds, list) else []
     if not all(present):
         clouds = [cloud for cloud in clouds if cloud is not None]
-    raw, columns, names = as_clouds(clouds, masses, group)
+    raw, columns, names, _ = as_clouds(clouds, masses, group)
     if not raw:
         raise ValueError("no clouds were given")
     steps = fitted_steps(clouds, masses, columns)
@@ -333,13 +434,6 @@ def _cut(clouds: Any, masses: Any, group: Any, partitions: int) -> list[list[Mea
     shares = ((np.cumsum(sizes) - sizes / 2) * partitions / sizes.sum()).astype(int)
     edges = [0, *(np.flatnonzero(np.diff(shares)) + 1), len(items)]
     return [items[start:end] for start, end in zip(edges, edges[1:])]
-
-
-def _done(futures: list[Any]) -> bool:
-    with suppress(_dask.TimeoutError):
-        _dask.wait(futures, timeout=_POLL)
-        return True
-    return False
 
 
 def _last(steps: Iterator[Any]) -> Any:
