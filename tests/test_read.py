@@ -210,6 +210,14 @@ def test_label_files(saved):
         labels("id,label\n1,p\n0,p\n1,q\n")
 
 
+def test_names_match_in_any_unicode_form_and_label_files_in_any_case(saved):
+    table = saved("s,x\nJos\u00e9,1\nJose\u0301,2\nab,3\nAB,4\n")
+    sheet = saved("s,label\nJOSE\u0301.csv,p\nAB,r\nab,q\nAb,s\n", "l.csv")
+    data = prwb.read(table, group="s", label_file=sheet)
+    assert (data.names, data.labels) == (["Jos\u00e9", "ab", "AB"], ["p", "q", "r"])
+    assert data.notes == ['The groups "ab" and "AB" are spelt differently, so they count as two.']
+
+
 def test_a_large_table_agrees_with_pandas_on_any_threads(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(60_000, 3)), columns=["x", "y", "z"])

@@ -65,9 +65,10 @@ def test_a_workbook_from_pandas_is_known_by_its_contents_and_in_a_folder(tmp_pat
 
 def test_several_sheets_need_a_choice(book):
     assert points(book(lookup=[[1, 2]], data=ROWS, hidden=["lookup"])) == POINTS
-    path = book(About=[["Measured in May"]], Data=ROWS)
+    assert points(book(About=[["Measured in May"], ["Version", 2]], Data=ROWS)) == POINTS
+    path = book(Pilot=ROWS[:3], Data=ROWS)
     assert points(path, sheet="data") == POINTS
-    with refused("a.xlsx: it has the sheets About, Data; choose one with sheet=..."):
+    with refused("a.xlsx: it has the sheets Pilot, Data; choose one with sheet=..."):
         prwb.read(path)
     with refused('there is no sheet "Raw"'):
         prwb.read(path, sheet="Raw")

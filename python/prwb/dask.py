@@ -5,12 +5,10 @@ returns in place of a list of clouds. This module only carries the core's messag
 """
 
 import asyncio
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -22,6 +20,7 @@ except ImportError as error:
 
 from prwb import _core, _frames, _groups
 from prwb._clouds import Clouds, Measure, RawCloud, as_clouds, is_on_workers
+from prwb._partition import Outline, Parcel, Part, prwb_task, worker_address
 from prwb._saved import fitted_steps
 
 __all__ = ["Partitioned", "Traffic", "distribute"]
@@ -143,18 +142,6 @@ class Partitioned:
         raise TypeError("clouds on workers cannot be pickled")
 
 
-class _Outline(NamedTuple):
-    """All that the client knows of a partition."""
-
-    shapes: list[tuple[int, ...]]
-    present: list[bool]
-    columns: list[str] | None
-    names: list[str] | None
-    steps: dict[str, Any]
-    digest: bytes
-    """Of the points, the masses and the names, in their order."""
-
-
 class _Link(Sequence[RawCloud]):
     """The client's end, which crates/prwb-py/src/remote.rs drives. Indexing fetches a cloud."""
 
@@ -178,7 +165,7 @@ class _Link(Sequence[RawCloud]):
         questions = {
             i: (self._columns, request, threads) for i, request in zip(self._filled, requests)
         }
-        for replies in self._parts.ask(_Part.answer, questions):
+        for replies in self._parts.ask(Part.answer, questions):
             if replies is not None:
                 sent, received = sum(map(len, requests)), sum(map(len, replies))
                 self._parts.traffic.update(rounds=1, sent=sent, received=received)
@@ -189,7 +176,7 @@ class _Link(Sequence[RawCloud]):
 
     def __getitem__(self, index: Any) -> Any:
         part, place = self._places[index]
-        return _last(self._parts.ask(_Part.cloud, {part: (self._columns, place)}))[0]
+        return _last(self._parts.ask(Part.cloud, {part: (self._columns, place)}))[0]
 
     def __reduce__(self) -> Any:
         return _Lost, (self.sizes,)
@@ -204,9 +191,9 @@ class _Parts:
         self._local = {i: source for i, source in enumerate(sources) if isinstance(source, list)}
         self._homes: dict[int, str] = {}
         self.traffic: Counter[str] = Counter()
-        self.outlines: list[_Outline] = []
+        self.outlines: list[Outline] = []
         self.futures = [self._load(index, source) for index, source in enumerate(sources)]
-        self.outlines = _last(self.ask(_Part.outline, dict.fromkeys(range(len(sources)), ())))
+        self.outlines = _last(self.ask(Part.outline, dict.fromkeys(range(len(sources)), ())))
 
     def ask(self, method: Any, arguments: Mapping[int, tuple[Any, ...]]) -> Iterator[Any]:
         """Calls `method` on some parts. Yields None while it waits, and then the results."""
@@ -247,15 +234,15 @@ class _Parts:
             # Left to itself, Dask may put several parts on one worker and none on another.
             workers = sorted(self._client.nthreads())
             source = self._scatter(
-                _Parcel(source), workers[index % len(workers)] if workers else None
+                Parcel(source), workers[index % len(workers)] if workers else None
             )
-        return self._client.submit(_Part, source, index, *self._reading, pure=False)
+        return self._client.submit(Part, source, index, *self._reading, pure=False)
 
     def _scatter(self, value: Any, worker: str | None) -> Any:
         """Sends `value` to `worker` if that takes work, or else to any other that does."""
         for _ in range(_RESENDS + 1):
             # Unlike a scatter, a task passes over paused workers and has a cluster scale up.
-            scout = self._client.submit(_address, pure=False, **_preferring(worker))
+            scout = self._client.submit(worker_address, pure=False, **_preferring(worker))
             address = scout.result()
             # The worker may pause or leave in the meantime.
             with suppress(_dask.TimeoutError, KeyError, OSError):
@@ -277,7 +264,7 @@ class _Parts:
             for value in values
         ]
         return self._client.submit(
-            _prwb_task, method, self.futures[index], digest, *given, pure=False, **_preferring(home)
+            prwb_task, method, self.futures[index], digest, *given, pure=False, **_preferring(home)
         )
 
     def _resend(self) -> None:
@@ -305,110 +292,6 @@ class _Lost(Sequence[RawCloud]):
 
     def __getitem__(self, index: Any) -> Any:
         raise ValueError("the clouds stayed on the workers when this result was pickled")
-
-
-@dataclass
-class _Parcel:
-    """Keeps Dask from taking a list of clouds apart."""
-
-    clouds: list[Measure | None]
-
-    def __sizeof__(self) -> int:
-        return sum(cloud.points.nbytes for cloud in self.clouds if cloud is not None)
-
-
-@dataclass
-class _View:
-    """A partition's clouds in some choice of columns, and the core's server for them."""
-
-    raw: list[RawCloud]
-    columns: list[str] | None
-    server: _core.Server | None = None
-
-    def __reduce__(self) -> Any:
-        return _View, (self.raw, self.columns)
-
-
-class _Part:
-    """A worker's end. It is a task's result, so Dask can move it, spill it or make it again."""
-
-    def __init__(self, source: Any, index: int, masses: Any, group: Any) -> None:
-        present = None
-        if isinstance(source, _Parcel):
-            source = source.clouds
-        if group is None:
-            is_one = isinstance(source, Measure) or len(getattr(source, "shape", ())) in (1, 2)
-            source = [source] if is_one else source
-            if not isinstance(source, Mapping):
-                source = list(source)
-                present = [cloud is not None for cloud in source]
-                source = [cloud for cloud in source if cloud is not None]
-        try:
-            found = as_clouds(source, masses, group) if len(source) else Clouds([], None, None)
-            self._whole = self._latest = _View(found.raw, found.columns, _core.Server(found.raw))
-        except ValueError as error:
-            raise ValueError(f"partition {index}: {error}") from None
-        shapes = [points.shape for points, _ in found.raw]
-        present = present or [True] * len(shapes)
-        steps = {key: value for key, value in fitted_steps(source, masses, None).items() if value}
-        digest = _digest(found.raw, (shapes, present, found.columns, found.names))
-        self._index = index
-        self._outline = _Outline(shapes, present, found.columns, found.names, steps, digest)
-
-    def check(self, digest: bytes | None) -> None:
-        if digest not in (None, self._outline.digest):
-            raise RuntimeError(
-                f"partition {self._index} was computed again after its worker was lost, and its "
-                "clouds or their order changed. Its tasks must give the same rows each time, "
-                "which a shuffle does not: save the shuffled frame as Parquet, and read that"
-            )
-
-    def outline(self) -> _Outline:
-        return self._outline
-
-    def cloud(self, columns: list[str] | None, index: int) -> RawCloud:
-        return self._view(columns).raw[index]
-
-    def answer(self, columns: list[str] | None, request: bytes, threads: int | None) -> bytes:
-        worker, view = _dask.get_worker(), self._view(columns)
-        task = worker.state.tasks[worker.get_current_task()]
-        view.server = view.server or _core.Server(view.raw)
-        threads = threads or worker.state.nthreads
-        return view.server.answer(request, threads, lambda: task.state != "cancelled")
-
-    def _view(self, columns: list[str] | None) -> _View:
-        whole, latest = self._whole, self._latest
-        if columns is None or whole.columns is None or whole.columns == columns:
-            return whole
-        if latest.columns != columns:
-            named = [Measure(points, mass, whole.columns) for points, mass in whole.raw]
-            self._latest = latest = _View(as_clouds(named, columns=columns).raw, columns)
-            # The same columns in another order take the place of the first copy.
-            if sorted(columns) == sorted(whole.columns):
-                self._whole = latest
-        return latest
-
-    def __sizeof__(self) -> int:
-        return sum(points.nbytes for points, _ in self._whole.raw)
-
-
-def _digest(clouds: list[RawCloud], description: Any) -> bytes:
-    digest = hashlib.sha256(repr(description).encode())
-    for array in (array for cloud in clouds for array in cloud if array is not None):
-        # In pieces, so that an array in another order is never copied whole.
-        for piece in np.array_split(array, 1 + array.nbytes // _LARGE_BYTES):
-            digest.update(piece.tobytes())
-    return digest.digest()
-
-
-def _address() -> str:
-    return str(_dask.get_worker().address)
-
-
-def _prwb_task(method: Any, part: _Part, digest: bytes | None, *arguments: Any) -> tuple[str, Any]:
-    """The address of this worker, and the method's result if the part still has this digest."""
-    part.check(digest)
-    return _address(), method(part, *arguments)
 
 
 def _preferring(worker: str | None) -> dict[str, Any]:

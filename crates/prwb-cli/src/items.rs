@@ -1,14 +1,13 @@
 //! The items that `cluster` and `apply` sort into clusters: point clouds or documents.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prwb::cluster::{Assignment, Candidate, Clustering, adjusted_mutual_information};
 use prwb::{Measure, Measures, Observer};
 use prwb_io::describe::{self, Description};
 use prwb_io::report::{self, Naming, Panel};
-use prwb_io::text::{Documents, Texts, Vectorizer, folded};
-use prwb_io::wording::{counted, listed, shown};
+use prwb_io::text::{Documents, Texts, Vectorizer};
+use prwb_io::wording::{counted, listed, spelling_note};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use serde_json::{Value, json};
 
@@ -221,23 +220,10 @@ impl Items {
         if let Some(ami) = self.ami(&assignment.labels) {
             summary.fact("AMI", format!("{ami:.3}"));
             json["ami"] = ami.into();
-            summary.notes.extend(self.classes().and_then(spelling_note));
+            summary.notes.extend(self.classes().and_then(|all| spelling_note("classes", all)));
         }
         Ok(json)
     }
-}
-
-/// Names two classes that differ only in case, punctuation or Unicode form, if there are any.
-fn spelling_note(classes: &[String]) -> Option<String> {
-    let mut first = HashMap::new();
-    classes.iter().find_map(|class| {
-        let plain = folded(class).trim_matches([' ', '.', ',']).to_owned();
-        let other = *first.entry(plain).or_insert(class);
-        (other != class).then(|| {
-            let (other, class) = (shown(other), shown(class));
-            format!("The classes \"{other}\" and \"{class}\" are spelt differently, so they count as two.")
-        })
-    })
 }
 
 /// Refuses the options that only numbers can take, which documents would silently ignore.

@@ -1,5 +1,9 @@
 //! Counts, lists, numbers and users' text, as messages show them.
 
+use std::collections::HashMap;
+
+use crate::text::folded;
+
 /// `count` with its noun, such as "1 row" and "24,227 rows".
 pub fn counted(count: usize, noun: &str) -> String {
     let mut digits = count.to_string();
@@ -46,6 +50,21 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
     }
+}
+
+/// Points out two of `names` that differ only in case, punctuation or Unicode form, if any do.
+pub fn spelling_note(what: &str, names: &[String]) -> Option<String> {
+    let mut first = HashMap::new();
+    names.iter().find_map(|name| {
+        let plain = folded(name).trim_matches([' ', '.', ',']).to_owned();
+        let other = *first.entry(plain).or_insert(name);
+        (other != name).then(|| {
+            let (other, name) = (shown(other), shown(name));
+            format!(
+                "The {what} \"{other}\" and \"{name}\" are spelt differently, so they count as two."
+            )
+        })
+    })
 }
 
 /// A date, with its time unless that is midnight.

@@ -1,14 +1,15 @@
 //! What is known about each measure, from a file of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::ReadOptions;
 use super::source::{self, Format};
 use super::table::{self, TextTable};
 use super::workbook::Workbook;
+use crate::text::folded;
 use crate::wording::{counted, listed, shown};
-use crate::{Result, option};
+use crate::{Error, Result, option};
 
 /// The class of each of `names`. See [`SampleSheet`].
 pub fn read_labels(path: &Path, names: &[String], options: &ReadOptions) -> Result<Vec<String>> {
@@ -87,10 +88,9 @@ impl SampleSheet {
     pub fn labels(&self) -> Result<Vec<String>> {
         let rows = match self.label {
             Some(j) => self.rows_for(j, "label").map(|rows| self.table.texts(&rows, j)),
-            None => Err(crate::Error::Invalid(message![
-                "name its column of classes with ",
-                option("label")
-            ])),
+            None => {
+                Err(Error::Invalid(message!["name its column of classes with ", option("label")]))
+            }
         };
         rows.map_err(|error| error.at(&self.table.title))
     }
@@ -152,11 +152,24 @@ fn by_name(
     label: Option<&str>,
 ) -> Result<(Vec<Option<usize>>, Option<usize>)> {
     let (columns, heads) = (&table.columns, &table.first_row);
-    let measures: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
-    let measure = |cell: &str| {
-        measures.get(cell).or_else(|| measures.get(&*source::stem(Path::new(cell)))).copied()
+    let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+    // Letter case and Unicode form are set aside, for a measure that no row names exactly.
+    let mut close = HashMap::new();
+    for (l, name) in names.iter().enumerate() {
+        close.entry(folded(name)).and_modify(|only| *only = None).or_insert(Some(l));
+    }
+    let owners = |j: usize| {
+        let by = |find: &dyn Fn(&str) -> Option<usize>| {
+            let cells = table.rows.iter().map(|(_, row)| &row[j]);
+            Vec::from_iter(
+                cells.map(|cell| find(cell).or_else(|| find(&source::stem(Path::new(cell))))),
+            )
+        };
+        let owners = by(&|name| exact.get(name).copied());
+        let named: HashSet<&usize> = owners.iter().flatten().collect();
+        let others = by(&|name| close.get(&*folded(name))?.filter(|l| !named.contains(l)));
+        Vec::from_iter(owners.iter().zip(others).map(|(exact, other)| exact.or(other)))
     };
-    let owners = |j: usize| Vec::from_iter(table.rows.iter().map(|(_, row)| measure(&row[j])));
     let known = ["label", "class"].into_iter().find_map(|name| columns.by_name(name));
     let label = label.map(|name| columns.find(name)).transpose()?.or(known);
     let others = (0..heads.len()).filter(|&j| Some(j) != label);

@@ -41,7 +41,7 @@ pub use options::ReadOptions;
 pub use source::{open, open_text};
 pub use table::{TextTable, read_text_table};
 
-use crate::wording::{counted, listed, shown};
+use crate::wording::{counted, listed, shown, spelling_note};
 use crate::{Message, Result, Setting, option_as};
 use columns::Columns;
 use sheet::{Cloud, Sheet};
@@ -146,6 +146,8 @@ fn read_in_pool(
         clouds.par_iter_mut().for_each(|cloud| cloud.numbers.arcsinh(cofactor));
     }
     let names: Vec<String> = clouds.iter().map(|cloud| cloud.name.clone()).collect();
+    let misspelt = options.group.as_ref().and_then(|_| spelling_note("groups", &names));
+    notes.extend(misspelt.map(Message::from));
     let labels = match &options.label_file {
         Some(path) => Some(read_labels(path, &names, options)?),
         None => clouds.iter_mut().map(|cloud| cloud.label.take()).collect(),
@@ -224,7 +226,7 @@ pub(crate) fn read_sheets(
             vec![parquet::read_parts(input, options, remarks, observer)?]
         }
         Format::Table | Format::Workbook => {
-            let (text, options) = workbook::as_text(format, source, options)?;
+            let (text, options) = workbook::as_text(format, source, options, remarks)?;
             vec![table::read(text, &options, remarks, observer)?]
         }
         Format::Npy => npy::read(source, options)?,

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 use super::memory;
 use crate::Result;
 
@@ -29,6 +31,10 @@ impl Keys {
     }
 
     fn id(&mut self, name: &str) -> usize {
+        // A letter and its accent are the same text as the accented letter.
+        if !name.is_ascii() && !is_nfc(name) {
+            return self.id(&name.nfc().collect::<String>());
+        }
         self.known.get(name).copied().unwrap_or_else(|| {
             self.known.insert(name.to_owned(), self.names.len());
             self.names.push(name.to_owned());

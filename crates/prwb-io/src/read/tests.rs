@@ -1,4 +1,7 @@
-//! Round trips and fuzzing. tests/test_read.py has the cases, and the files of other libraries.
+//! Round trips and fuzzing. The Python tests have the cases, and the files of other libraries.
+//!
+//! For a long run of the fuzzer with a new seed:
+//! `PROPTEST_CASES=1000000 PROPTEST_RNG_SEED=1 cargo test --release -p prwb-io damaged`
 
 use std::path::PathBuf;
 

@@ -4,10 +4,11 @@ use std::io::{self, Cursor, Read, Write};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::ReadOptions;
 use super::memory::Budget;
 use super::panics::without_panics;
 use super::source::{Format, Source, unreadable};
+use super::table::cell::{Cell as Content, guess};
+use super::{ReadOptions, Remarks};
 use crate::wording::{listed, moment, shown};
 use crate::{Error, Result, invalid, option};
 
@@ -66,17 +67,35 @@ impl Workbook {
         Ok(filled)
     }
 
-    /// The sheet that the options name, or else the only one.
-    fn chosen_sheet(&mut self, options: &ReadOptions) -> Result<String> {
+    /// The sheet that the options name, or else the only one, or the only one with rows of numbers.
+    fn chosen_sheet(&mut self, options: &ReadOptions, remarks: &mut Remarks) -> Result<String> {
         if let Some(name) = &options.sheet {
             return self.find(name);
         }
-        match &self.filled_sheets()?[..] {
-            [only] => Ok(only.clone()),
-            all => {
-                refuse!(["it has the sheets ", listed(all), "; choose one with ", option("sheet")])
-            }
+        let mut filled = self.filled_sheets()?;
+        if filled.len() == 1 {
+            return Ok(filled.remove(0));
         }
+        let mut tables = Vec::new();
+        for name in &filled {
+            let (cells, _) = self.cells(name, 4 * MOST_COLUMNS as usize, '.')?;
+            let mut numbers = cells
+                .iter()
+                .filter(|cell| matches!(guess(cell.text.as_bytes()), Content::Number(_)));
+            let first = numbers.next();
+            tables.extend(
+                first.and_then(|first| numbers.find(|cell| cell.row != first.row)).map(|_| name),
+            );
+        }
+        let [only] = tables[..] else {
+            refuse!(["it has the sheets ", listed(&filled), "; choose one with ", option("sheet")]);
+        };
+        remarks.notes.push(message![
+            "Read the sheet \"",
+            shown(only),
+            "\", the only one with rows of numbers."
+        ]);
+        Ok(only.clone())
     }
 
     /// A sheet as CSV with a line for each row, and the options that read it.
@@ -140,12 +159,13 @@ pub fn as_text(
     format: Format,
     source: Source,
     options: &ReadOptions,
+    remarks: &mut Remarks,
 ) -> Result<(Source, ReadOptions)> {
     if format != Format::Workbook {
         return Ok((source, options.clone()));
     }
     let mut book = Workbook::open(source)?;
-    let sheet = book.chosen_sheet(options)?;
+    let sheet = book.chosen_sheet(options, remarks)?;
     book.sheet_as_text(&sheet, options)
 }
 

@@ -21,7 +21,8 @@ use crate::read::Input;
 use crate::read::panics::without_panics;
 use crate::read::parquet::column::Column;
 use crate::read::parquet::frame::{ARROW, ArrowSchema, PANDAS};
-use crate::read::parquet::{Field, Table, WHAT, batch_rows, broken};
+use crate::read::parquet::table::{Field, Table, batch_rows};
+use crate::read::parquet::{WHAT, broken};
 use crate::{Result, invalid};
 
 /// For each leaf that changes, the place among the new values of each entry of its lists.
@@ -180,11 +181,12 @@ fn frame_metadata(table: &Table, widened: Vec<bool>) -> Option<Vec<KeyValue>> {
     pairs.retain(|pair| pair.key != "org.apache.spark.sql.parquet.row.metadata");
     for KeyValue { key, value } in &mut pairs {
         match key.as_str() {
-            PANDAS => *value = value.as_deref().and_then(|json| widen_in_pandas(json, &names)),
+            PANDAS => value.iter_mut().for_each(|json| widen_in_pandas(json, &names)),
             ARROW => {
                 *value = value.as_deref().and_then(ArrowSchema::parse).map(|mut schema| {
                     let mut widened = widened.iter().copied();
                     schema.fields().for_each(|field| widen_in_arrow(field, &mut widened));
+                    schema.pandas().into_iter().for_each(|json| widen_in_pandas(json, &names));
                     schema.encoded()
                 })
             }
@@ -194,15 +196,15 @@ fn frame_metadata(table: &Table, widened: Vec<bool>) -> Option<Vec<KeyValue>> {
     Some(pairs)
 }
 
-fn widen_in_pandas(json: &str, names: &[String]) -> Option<String> {
-    let mut frame: Value = serde_json::from_str(json).ok()?;
-    for column in frame.get_mut("columns")?.as_array_mut()? {
+fn widen_in_pandas(json: &mut String, names: &[String]) {
+    let Ok(mut frame) = serde_json::from_str::<Value>(json) else { return };
+    for column in frame.get_mut("columns").and_then(Value::as_array_mut).into_iter().flatten() {
         if names.iter().any(|name| column["field_name"] == **name) {
             (column["pandas_type"], column["numpy_type"]) = ("float64".into(), "float64".into());
             column["metadata"] = Value::Null;
         }
     }
-    Some(frame.to_string())
+    *json = frame.to_string();
 }
 
 fn widen_in_arrow(field: &mut ipc::Field, widened: &mut impl Iterator<Item = bool>) {

@@ -27,7 +27,7 @@ pub fn write(
     let is_workbook = format == Format::Workbook;
     let has_mark =
         is_workbook || options.encoding.is_some() || Encoding::for_bom(&source.start).is_some();
-    let (source, options) = as_text(format, source, options)?;
+    let (source, options) = as_text(format, source, options, &mut Remarks::default())?;
     let mut table = Table::open(source, &options, &mut Remarks::default())?;
     if is_workbook {
         copy.set_extension("csv");

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use parquet::file::metadata::KeyValue;
 use polars_arrow_format::ipc::planus::{Builder, ReadAsRoot};
-use polars_arrow_format::ipc::{Field, Message, MessageHeader, MessageRef, Type};
+use polars_arrow_format::ipc::{Field, Message, MessageHeader, MessageRef, Schema, Type};
 use serde_json::Value;
 
 pub const PANDAS: &str = "pandas";
@@ -57,12 +57,21 @@ impl ArrowSchema {
         MessageRef::read_as_root(message).and_then(Message::try_from).ok().map(Self)
     }
 
-    pub fn fields(&mut self) -> impl Iterator<Item = &mut Field> {
-        let fields = match &mut self.0.header {
-            Some(MessageHeader::Schema(schema)) => schema.fields.as_mut(),
+    fn schema(&mut self) -> Option<&mut Schema> {
+        match &mut self.0.header {
+            Some(MessageHeader::Schema(schema)) => Some(schema),
             _ => None,
-        };
-        fields.into_iter().flatten()
+        }
+    }
+
+    pub fn fields(&mut self) -> impl Iterator<Item = &mut Field> {
+        self.schema().and_then(|schema| schema.fields.as_mut()).into_iter().flatten()
+    }
+
+    /// Its own copy of pandas' record, which is the one that pyarrow goes by.
+    pub fn pandas(&mut self) -> Option<&mut String> {
+        let pairs = self.schema()?.custom_metadata.as_mut()?;
+        pairs.iter_mut().find(|pair| pair.key.as_deref() == Some(PANDAS))?.value.as_mut()
     }
 
     pub fn encoded(&self) -> String {

@@ -1,6 +1,6 @@
 //! Tables of delimited text, as people save them.
 
-mod cell;
+pub mod cell;
 pub mod fields;
 mod header;
 mod layout;

@@ -61,8 +61,10 @@ impl TextTable {
 pub fn read_text_table(path: &Path, options: &ReadOptions) -> Result<TextTable> {
     options.check()?;
     let read = source::identify(path, options).and_then(|(format, source)| {
-        let (source, options) = as_text(format, source, options)?;
-        text_table(source, &options, path)
+        let mut remarks = Remarks::default();
+        let (source, options) = as_text(format, source, options, &mut remarks)?;
+        let table = text_table(source, &options, path)?;
+        Ok(TextTable { notes: [remarks.notes, table.notes].concat(), ..table })
     });
     read.map_err(|error| error.at(source::title(path)))
 }
