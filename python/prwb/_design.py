@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from prwb import _frames
+from prwb import _frames, _groups
 from prwb._clouds import Clouds, as_clouds, is_on_workers, numbers
 
 
@@ -55,8 +55,8 @@ class Samples:
             group = _frames.column(self._table, group, "group")
         if hasattr(given, "loc") and hasattr(group, "loc") and not given.index.equals(group.index):
             given = given.reindex(group.index)
-        owners, names = _frames.factorize(group, "group")
-        codes, firsts = _frames.factorize(given, what)[0], np.unique(owners, return_index=True)[1]
+        owners, names = _groups.factorize(group, "group")
+        codes, firsts = _groups.factorize(given, what)[0], np.unique(owners, return_index=True)[1]
         if (differs := codes[firsts][owners] != codes).any():
             raise ValueError(
                 f"the rows of group {names[owners[differs.argmax()]]!r} differ in {what}"
@@ -64,7 +64,7 @@ class Samples:
         return given.iloc[firsts] if hasattr(given, "iloc") else np.asarray(given)[firsts]
 
     def classes(self, given: Any, what: str) -> list[str]:
-        codes, distinct = _frames.factorize(self.values(given, what), what)
+        codes, distinct = _groups.factorize(self.values(given, what), what)
         return [distinct[code] for code in codes]
 
     def amounts(self, given: Any, what: str) -> list[float]:

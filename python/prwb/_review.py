@@ -78,6 +78,8 @@ class Reviewable(ABC):
     Those that compare with chance are None for clouds that share their points, as histograms do.
     """
 
+    _clouds: Clouds
+
     @abstractmethod
     def _run_review(self) -> _core.Reviewed: ...
 
@@ -86,10 +88,10 @@ class Reviewable(ABC):
 
     def summary(self) -> str:
         """The result in a few lines, set against chance as the command line does it."""
-        return self._summary(self._review)
+        return "\n".join([self._summary(self._review), *self._clouds.notes])
 
     def __repr__(self) -> str:
-        return self._summary(vars(self).get("_review"))
+        return "\n".join([self._summary(vars(self).get("_review")), *self._clouds.notes])
 
     @cached_property
     def _review(self) -> _core.Reviewed:

@@ -1,6 +1,5 @@
 //! The items that `cluster` and `apply` sort into clusters: point clouds or documents.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prwb::{
@@ -9,8 +8,8 @@ use prwb::{
 };
 use prwb_io::describe::{self, BORDERLINE, Description};
 use prwb_io::report::{self, Naming, Panel};
-use prwb_io::text::{Documents, Texts, Vectorizer, folded};
-use prwb_io::wording::{counted, listed, shown};
+use prwb_io::text::{Documents, Texts, Vectorizer};
+use prwb_io::wording::{counted, listed, spelling_note};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use prwb_io::{View, view};
 use serde_json::{Value, json};
@@ -240,23 +239,10 @@ impl Items {
         if let Some(ami) = self.ami(&assignment.labels) {
             summary.fact("AMI", format!("{ami:.3}"));
             view = view.and(view! { ; ami: ami });
-            summary.notes.extend(self.classes().and_then(spelling_note));
+            summary.notes.extend(self.classes().and_then(|all| spelling_note("classes", all)));
         }
         Ok(view)
     }
-}
-
-/// Names two classes that differ only in case, punctuation or Unicode form, if there are any.
-fn spelling_note(classes: &[String]) -> Option<String> {
-    let mut first = HashMap::new();
-    classes.iter().find_map(|class| {
-        let plain = folded(class).trim_matches([' ', '.', ',']).to_owned();
-        let other = *first.entry(plain).or_insert(class);
-        (other != class).then(|| {
-            let (other, class) = (shown(other), shown(class));
-            format!("The classes \"{other}\" and \"{class}\" are spelt differently, so they count as two.")
-        })
-    })
 }
 
 /// Refuses the options that only numbers can take, which documents would silently ignore.
@@ -265,6 +251,7 @@ pub fn check_text_options(options: &prwb_io::ReadOptions) -> Result<()> {
         ("--mass", options.mass.is_some()),
         ("--columns", options.columns.is_some()),
         ("--exclude", !options.exclude.is_empty()),
+        ("--common-columns", options.common_columns),
         ("--min-points", options.min_points > 0),
         ("--arcsinh", options.arcsinh.is_some()),
         ("--compensate", options.compensate),

@@ -7,6 +7,9 @@ use crate::numeric::manifold;
 use crate::thresholds::MAX_GRID_DIM;
 use crate::{Matrix, Result};
 
+/// The most that `n_init` can be.
+pub(crate) const MAX_STARTS: usize = 1000;
+
 /// The dimension of the subspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -228,9 +231,9 @@ impl Options {
         );
         ensure_option!(self.max_iter > 0, "max_iter", "must be at least 1");
         ensure_option!(
-            self.n_init.is_none_or(|n| (1..=1000).contains(&n)),
+            self.n_init.is_none_or(|n| (1..=MAX_STARTS).contains(&n)),
             "n_init",
-            "must be from 1 to 1000"
+            "must be from 1 to {MAX_STARTS}"
         );
         let dim = self.dim.resolve(d)?;
         let size = self.basis.as_ref().map_or(dim.unwrap_or(d), Matrix::cols);
