@@ -8,12 +8,12 @@ import itertools
 import os
 import warnings
 
-import cohorts
 import numpy as np
 import ot
 import pandas as pd
 from ot.dr import projection_robust_wasserstein
 
+import cohorts
 import harness
 import prwb
 from problems import DIFFERENCES, differing

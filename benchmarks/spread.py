@@ -7,13 +7,13 @@ import importlib.util
 import logging
 import warnings
 
-import cohorts
 import numpy as np
 import pandas as pd
-import problems
 from scipy.stats import norm, wasserstein_distance
 
+import cohorts
 import harness
+import problems
 import prwb
 
 
@@ -70,7 +70,7 @@ def mean_shifts(controls):
 
 
 def cytonorm(controls):
-    """With its FlowSOM clusters. It normalises files, so each sample is added beside the controls."""
+    """With its FlowSOM clusters. It normalises files, so each sample joins the controls."""
     import anndata
     import cytonormpy
 
@@ -133,7 +133,9 @@ def batches(folder):
             return [maps[b](x) for b, x in zip(batch, clouds)]
 
         left, kept = cohorts.batch_scores(fit, clouds, samples)
-        table.add(name, f"{left:.2f}", f"{kept:.2f}", harness.seconds(harness.raced(correct).seconds))
+        table.add(
+            name, f"{left:.2f}", f"{kept:.2f}", harness.seconds(harness.raced(correct).seconds)
+        )
     return table
 
 

@@ -217,6 +217,8 @@ def test_tests_vectors_predictors_and_scores_leave_the_clouds_on_the_workers(cli
     reference, before = prwb.barycenter([x[:100] for x in clouds], **QUICK), remote.traffic.received
     np.testing.assert_allclose(reference.score(remote).p_values, reference.score(clouds).p_values)
     assert remote.traffic.received - before < 100_000
+
+
 def lose_every_worker(client):
     client.wait_for_workers(2)
     workers = client.run(os.getpid)

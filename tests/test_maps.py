@@ -3,7 +3,6 @@
 import json
 import pickle
 
-import cohorts
 import numpy as np
 import ot
 import pytest
@@ -11,6 +10,7 @@ from numpy.random import default_rng as g
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+import cohorts
 import prwb
 
 

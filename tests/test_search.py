@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import ot
-import problems
 import pytest
 from numpy.random import default_rng as g
 from numpy.testing import assert_allclose
 
+import problems
 import prwb
 
 

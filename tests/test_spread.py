@@ -1,13 +1,13 @@
 """The barycenter is right in every column: its atoms, and as a distribution."""
 
-import cohorts
 import numpy as np
-import problems
 import pytest
 from numpy.random import default_rng as g
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm, wasserstein_distance
 
+import cohorts
+import problems
 import prwb
 
 

@@ -72,7 +72,9 @@ def transported(
     maps: _core.Mapping, points: Any, source: int, columns: list[str] | None, threads: int | None
 ) -> Array:
     """The images of some points, or of a single one."""
-    is_one = isinstance(points, np.ndarray | list | tuple) and np.ndim(points) == 1 and maps.dim() > 1
+    is_one = (
+        isinstance(points, np.ndarray | list | tuple) and np.ndim(points) == 1 and maps.dim() > 1
+    )
     cloud = as_cloud(np.atleast_2d(points) if is_one else points, None, "points", columns)
     images = maps.transport(cloud, source, threads)
     return images[0] if is_one else images

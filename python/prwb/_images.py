@@ -12,7 +12,7 @@ class Images(list[Measure]):
 
     Attributes:
         points: The indices of each pixel, in C order.
-        image_shape: The shape of one image, so that `result.mass.reshape(image_shape)` is the average.
+        image_shape: One image's shape. `result.mass.reshape(image_shape)` is the average.
     """
 
     points: Array
