@@ -19,7 +19,7 @@ use crate::{Cloud, Dim, Matrix, Observer, Result};
 
 /// Partitions that explain at least this share as much variance as each other are rivals.
 const RIVAL: f64 = 0.8;
-/// A later subspace is no smaller, so it must explain this many times as much.
+/// A later subspace is no smaller, so it must add this many times as much to what the means explain.
 const BETTER: f64 = 1.05;
 /// A partition that explains this share of the variance needs no second opinion.
 const CLEAR: f64 = 0.7;
@@ -144,7 +144,7 @@ impl ShapeSearch<'_> {
             true => (best.partition.weakest_split(), best.partition.explained()),
             false => (0.0, 0.0),
         };
-        let can_pay = atoms > 1 && pooled.reach() > price;
+        let (can_pay, by_means) = (atoms > 1 && pooled.reach() > price, most);
         for basis in if can_pay { pooled.candidates(sample, observer)? } else { Vec::new() } {
             // A few clouds suffice to see that a subspace is not worth the rest.
             let few = &sample[..sample.len().min(SCREENED_CLOUDS)];
@@ -160,7 +160,7 @@ impl ShapeSearch<'_> {
             // A noisy subspace explains much by chance alone.
             let real =
                 tried.partition.explained() - (count - 1) as f64 * tried.partition.chance(&places);
-            if real > most * if best.shapes.is_some() { BETTER } else { 1.0 } {
+            if real - by_means > BETTER * (most - by_means) {
                 most = real;
                 best = tried;
             }
