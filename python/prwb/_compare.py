@@ -164,6 +164,7 @@ def compare(
     design = samples.design(_target(samples, clouds, groups, outcome), blocks, covariates)
     options = given(dim=dim_option(dim), permutations=permutations, seed=seed, threads=threads)
     options |= given(standardize=standardize, whiten=whiten)
+    asked = {"groups": groups, "outcome": outcome, "blocks": blocks, "covariates": covariates}
     data = samples.clouds
     described, witness = _core.compare(data.raw, names_of(data, _width(data)), design, options)
     populations = [
@@ -175,7 +176,7 @@ def compare(
     ]
     return Comparison._of(
         described, populations=populations, _witness=witness, _named_columns=data.columns
-    )
+    )._made_by("compare", options | asked, data)
 
 
 def _target(samples: Samples, clouds: Any, groups: Any, outcome: Any) -> dict[str, Any]:

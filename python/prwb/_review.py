@@ -3,13 +3,13 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from prwb import _core
-from prwb._clouds import Array
-from prwb._report import Report
+from prwb._clouds import Array, Clouds
+from prwb._report import Report, stamped
 
 D = TypeVar("D", bound="Described")
 
@@ -25,6 +25,9 @@ class Described:
     def _of(cls: type[D], described: tuple[dict[str, Any], str, str], **more: Any) -> D:
         fields, summary, page = described
         return cls(summary, page, **(fields | more))
+
+    def _made_by(self: D, call: str, options: Mapping[str, Any], clouds: Clouds) -> D:
+        return replace(self, _page=stamped(self._page, call, options, clouds))
 
     def report(self) -> Report:
         """The page that a notebook shows for this result."""
@@ -75,6 +78,8 @@ class Reviewable(ABC):
     Those that compare with chance are None for clouds that share their points, as histograms do.
     """
 
+    _clouds: Clouds
+
     @abstractmethod
     def _run_review(self) -> _core.Reviewed: ...
 
@@ -83,10 +88,10 @@ class Reviewable(ABC):
 
     def summary(self) -> str:
         """The result in a few lines, set against chance as the command line does it."""
-        return self._summary(self._review)
+        return "\n".join([self._summary(self._review), *self._clouds.notes])
 
     def __repr__(self) -> str:
-        return self._summary(vars(self).get("_review"))
+        return "\n".join([self._summary(vars(self).get("_review")), *self._clouds.notes])
 
     @cached_property
     def _review(self) -> _core.Reviewed:

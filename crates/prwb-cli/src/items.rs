@@ -1,15 +1,15 @@
 //! The items that `cluster` and `apply` sort into clusters: point clouds or documents.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use prwb::{
-    Assignment, Candidate, Clustering, Measure, Measures, Observer, adjusted_mutual_information,
+    Assignment, Candidate, Clustering, Measure, Measures, Model, Observer,
+    adjusted_mutual_information,
 };
-use prwb_io::describe::{self, Description};
+use prwb_io::describe::{self, BORDERLINE, Description};
 use prwb_io::report::{self, Naming, Panel};
-use prwb_io::text::{Documents, Texts, Vectorizer, folded};
-use prwb_io::wording::{counted, listed, shown};
+use prwb_io::text::{Documents, Texts, Vectorizer};
+use prwb_io::wording::{counted, listed, spelling_note};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use prwb_io::{View, view};
 use serde_json::{Value, json};
@@ -129,6 +129,23 @@ impl Items {
         descriptions: &[Description],
         observer: &dyn Observer,
     ) -> Result<Vec<Panel>> {
+        let mut panels = self.placed(&fit.model, &fit.assignment, descriptions, observer)?;
+        let columns = if let Self::Clouds(data) = self { Some(&data.columns[..]) } else { None };
+        report::add_fit(&mut panels, (fit, candidates), columns)?;
+        Ok(panels)
+    }
+
+    /// The report of where a model puts these items.
+    pub fn placed(
+        &self,
+        model: &Model,
+        assignment: &Assignment,
+        descriptions: &[Description],
+        observer: &dyn Observer,
+    ) -> Result<Vec<Panel>> {
+        if self.measures().is_empty() {
+            return Ok(vec![Panel::Answer("No document has a word that the model knows.".into())]);
+        }
         let kept = || (0..self.measures().len()).map(|at| self.position(at));
         let pick = |all: &[String]| kept().map(|item| all[item].clone()).collect::<Vec<_>>();
         let (names, classes) = (pick(self.names()), self.classes().map(pick));
@@ -138,7 +155,7 @@ impl Items {
             Self::Clouds(_) => None,
             Self::Documents(all, ..) => Some(kept().map(|item| all.texts[item].as_str()).collect()),
         };
-        let found = report::Clusters { fit, candidates, descriptions, naming, texts };
+        let found = report::Clusters { model, assignment, descriptions, naming, texts };
         Ok(report::clusters(&found, &Measures::new(self.measures())?, observer)?)
     }
 
@@ -198,12 +215,12 @@ impl Items {
             let (count, names) = (counted(wordless.len(), "document"), listed(&wordless));
             summary.notes.push(format!("Gave cluster -1 to {count} with no known word: {names}."));
         }
-        let doubtful = assignment.margins.iter().filter(|&&margin| margin < 0.05).count();
+        let doubtful = assignment.margins.iter().filter(|&&margin| margin < BORDERLINE).count();
         if doubtful > 0 {
             let count = counted(doubtful, "item");
-            summary
-                .notes
-                .push(format!("Nearly as close to a second centre (margin under 0.05): {count}."));
+            summary.notes.push(format!(
+                "Nearly as close to a second centre (margin under {BORDERLINE}): {count}."
+            ));
         }
         let cluster = |cluster: &Description| {
             let mut object = json!(cluster);
@@ -222,23 +239,10 @@ impl Items {
         if let Some(ami) = self.ami(&assignment.labels) {
             summary.fact("AMI", format!("{ami:.3}"));
             view = view.and(view! { ; ami: ami });
-            summary.notes.extend(self.classes().and_then(spelling_note));
+            summary.notes.extend(self.classes().and_then(|all| spelling_note("classes", all)));
         }
         Ok(view)
     }
-}
-
-/// Names two classes that differ only in case, punctuation or Unicode form, if there are any.
-fn spelling_note(classes: &[String]) -> Option<String> {
-    let mut first = HashMap::new();
-    classes.iter().find_map(|class| {
-        let plain = folded(class).trim_matches([' ', '.', ',']).to_owned();
-        let other = *first.entry(plain).or_insert(class);
-        (other != class).then(|| {
-            let (other, class) = (shown(other), shown(class));
-            format!("The classes \"{other}\" and \"{class}\" are spelt differently, so they count as two.")
-        })
-    })
 }
 
 /// Refuses the options that only numbers can take, which documents would silently ignore.
@@ -247,6 +251,7 @@ pub fn check_text_options(options: &prwb_io::ReadOptions) -> Result<()> {
         ("--mass", options.mass.is_some()),
         ("--columns", options.columns.is_some()),
         ("--exclude", !options.exclude.is_empty()),
+        ("--common-columns", options.common_columns),
         ("--min-points", options.min_points > 0),
         ("--arcsinh", options.arcsinh.is_some()),
         ("--compensate", options.compensate),

@@ -7,6 +7,7 @@ mod design;
 mod input;
 mod items;
 mod options;
+mod page;
 mod predictions;
 mod review;
 mod tables;
@@ -39,6 +40,8 @@ Examples:
 /// Runs the command on `args`, the program's name first, and returns its exit code: 0 for a
 /// result, 1 for a refusal, and 2 for arguments that cannot be parsed.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let args = Vec::from_iter(args);
+    page::remember(&args);
     let command = match Cli::try_parse_from(args) {
         Ok(cli) => cli.command,
         Err(usage) => {
@@ -46,6 +49,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    #[cfg(unix)]
+    clean_up_on_signals();
     match command.run().and_then(|output| console::print(&output)) {
         Ok(()) => 0,
         Err(error) => {
@@ -53,4 +58,19 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             1
         }
     }
+}
+
+/// Has Ctrl-C and `kill` remove the half-written results before they end the process.
+#[cfg(unix)]
+fn clean_up_on_signals() {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
+
+    let watch = || {
+        let signals = Signals::new([SIGINT, SIGTERM]).ok();
+        if let Some(signal) = signals.and_then(|mut signals| signals.forever().next()) {
+            prwb_io::output::discard_staged_files(|| drop(emulate_default_handler(signal)));
+        }
+    };
+    drop(std::thread::Builder::new().spawn(watch));
 }

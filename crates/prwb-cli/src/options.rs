@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use prwb::data::moments::Spread;
 use prwb::{Dim, Measures, Observer, Options};
+use prwb_io::output::SUMMARY_FILE;
 use prwb_io::report::{self, Panel};
 use prwb_io::{DataSet, OutputFolder, Result, Summary, invalid, summary};
 use prwb_io::{View, view};
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::console::Bar;
-use crate::tables;
+use crate::{page, tables};
 
 /// Parses `--dim`.
 pub fn dim(text: &str) -> std::result::Result<Dim, String> {
@@ -163,8 +164,6 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-const SUMMARY_FILE: &str = "summary.json";
-
 impl RunArgs {
     /// The folder of `--out`. Call it before solving, with the `files` that will be written, so
     /// that no work is lost to a folder that cannot take them.
@@ -174,6 +173,7 @@ impl RunArgs {
         for name in files.iter().chain(&[SUMMARY_FILE, report::FILE]) {
             folder.check(name)?;
         }
+        folder.check(format!("{}/any.svg", report::FIGURES))?;
         Ok(Some(folder))
     }
 
@@ -185,18 +185,14 @@ impl RunArgs {
     ) -> Result<String> {
         let outcome = prwb::exec::threads::with_threads(self.threads, || work(&Bar::new()))?;
         let Outcome { mut summary, view, files, panels, warnings } = outcome;
-        let json = json!(view.and(view! { ; notes: summary.notes }));
+        let mut json = json!(view.and(view! { ; notes: summary.notes }));
         if let Some(mut files) = files {
-            files.file(SUMMARY_FILE, |file| writeln!(file, "{json:#}"))?;
             if !panels.is_empty() {
-                files.file(report::FILE, |file| {
-                    file.write_all(report::page(&summary, &panels).as_bytes())
-                })?;
+                page::write(&mut files, &summary, &panels, &warnings)?;
             }
-            let paths = files.commit()?;
-            let names: Vec<_> =
-                paths.iter().filter_map(|path| path.file_name()?.to_str()).collect();
+            let paths = files.commit_run(&mut json)?;
             let folder = self.out.clone().unwrap_or_default();
+            let names = page::names(&folder, &paths);
             summary.notes.push(format!("Wrote {} to {}.", names.join(", "), folder.display()));
         }
         warnings.iter().for_each(|warning| crate::console::tell("warning", warning));

@@ -25,7 +25,7 @@ pub fn predict(
     let mut panels = Vec::new();
     if let Some(files) = &mut files {
         write_predictions(files, &model.classes, &values, data)?;
-        panels = report::predictor(model, &data.columns);
+        panels = report::predictions(model, &values, data.naming());
     }
     let view = cohort::predictions(&model.classes, &values).and(data.view());
     Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
@@ -48,8 +48,12 @@ pub fn vectorize(
         Some(files) => files.matrix(VECTORS_FILE, "name", &data.names, &features, &vectors)?,
         None => summary.notes.push("--out or --json gives the vectors.".into()),
     }
+    let panels = files
+        .iter()
+        .flat_map(|_| report::vectors(&vectors, data.naming(), &data.sizes()))
+        .collect();
     let view = view! { vectors: vectors; features: features }.and(data.view());
-    Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+    Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
 }
 
 /// `values` has a row per sample, as [`Predictor::predict`] gives it.

@@ -19,7 +19,7 @@ type Array<'py> = PyResult<Bound<'py, PyArray2<f64>>>;
 
 /// A distance has only the maps.
 #[pyclass(frozen, module = "prwb._core")]
-pub struct Mapping(Maps, Option<Distribution>);
+pub struct Mapping(Maps, pub Option<Distribution>);
 
 impl Mapping {
     fn distribution(&self) -> PyResult<&Distribution> {

@@ -1,11 +1,12 @@
 //! `prwb apply`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use prwb::infer::Reference;
 use prwb::{Assignment, Measures, Model, Observer};
 use prwb_io::ReadOptions;
 use prwb_io::correction::Correction;
+use prwb_io::rewrite;
 use prwb_io::saved::{Fitted, Preprocessing, Saved};
 use prwb_io::text::{is_text_file, read_texts};
 use prwb_io::view;
@@ -21,6 +22,7 @@ use crate::review::{ALIGNED_FILE, ReferenceArgs, SAMPLE_FILE, SCORES_FILE, write
 
 /// A summary lists the clusters of this many items; the files and the JSON have them all.
 const MOST_ITEMS: usize = 20;
+const CORRECTED_FOLDER: &str = "corrected";
 const MOVES_FILE: &str = "moves.csv";
 
 /// Use a saved model on new data, with the preprocessing that it was fitted with
@@ -115,11 +117,21 @@ impl Args {
         let mut files = self
             .run
             .folder(&[&data.paths, std::slice::from_ref(&self.model)].concat(), &[MOVES_FILE])?;
-        //REWRITE
-        for l in 0..data.measures.len() {
-            correction.apply(reference, data, l, observer)?;
+        let (folder, mut left_out) = (Path::new(CORRECTED_FOLDER), 0);
+        // One input at a time, so that only its moved points are held.
+        for origin in &data.origins {
+            let moved =
+                origin.measures.clone().map(|l| correction.apply(reference, data, l, observer));
+            let moved = moved.collect::<Result<Vec<_>>>()?;
+            if let Some(files) = &mut files {
+                left_out += rewrite(data, origin, options, &moved, files, folder, observer)?;
+            }
         }
         let mut summary = correction.summary(data);
+        if left_out > 0 {
+            let rows = counted(left_out, "row");
+            summary.notes.push(format!("Reading left out {rows}. Their values are not corrected."));
+        }
         summary.notes.extend(console::notes(&data.notes));
         match &mut files {
             Some(files) => {
@@ -127,8 +139,17 @@ impl Args {
             }
             None => summary.notes.push("--out DIR writes the corrected samples.".into()),
         }
+        let panels = match files {
+            Some(_) => report::correction(
+                (&correction, reference),
+                &Measures::new(&data.measures)?,
+                data.naming(),
+                observer,
+            )?,
+            None => Vec::new(),
+        };
         let view = correction.view().and(data.view());
-        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 
     fn score(
@@ -177,7 +198,11 @@ impl Args {
                 summary.fact(shown(&items.names()[items.position(at)]), place);
             }
         }
-        Ok(Outcome { summary, view, files, panels: Vec::new(), warnings: Vec::new() })
+        let panels = match files {
+            Some(_) => items.placed(model, &assignment, &clusters, observer)?,
+            None => Vec::new(),
+        };
+        Ok(Outcome { summary, view, files, panels, warnings: Vec::new() })
     }
 }
 

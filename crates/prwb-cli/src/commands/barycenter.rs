@@ -167,6 +167,7 @@ impl Args {
         outcome.show(view::distribution(&reference.distribution));
         if let Some(files) = &mut outcome.files {
             write_distribution(files, &reference.distribution, &data.columns)?;
+            outcome.panels.push(report::distribution(&reference.distribution, &data.columns)?);
             self.reference.write(files, &reference, data, options.seed, observer)?;
         }
         let preprocessing = Preprocessing::of(data, &self.input.options());

@@ -86,7 +86,8 @@ impl Args {
                     table.text(name)?.number(importance)?.end_row()
                 })
             })?;
-            panels = report::predictor(&model, &data.columns);
+            panels =
+                report::learning((&model, &found), &design, &measures, data.naming(), observer)?;
         }
         let saved = Saved {
             preprocessing: Preprocessing::of(&data, &reading),

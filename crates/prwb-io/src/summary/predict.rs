@@ -1,7 +1,7 @@
 //! The summaries of a predictor: how well it does, what it rests on, and what it predicts.
 
 use prwb::Matrix;
-use prwb::infer::{Estimate, Metric, Predictor, Validation};
+use prwb::infer::{Estimate, Predictor, Validation};
 
 use super::compare::roughly;
 use super::{Summary, input_size};
@@ -10,7 +10,7 @@ use crate::wording::{counted, listed, shown};
 
 /// Up to this many columns, and as many populations, are named if they have this importance.
 const MOST_DRIVERS: usize = 4;
-const LEAST_IMPORTANCE: f64 = 0.02;
+pub const LEAST_IMPORTANCE: f64 = 0.02;
 /// Up to this many predicted samples get a line each.
 const MOST_SAMPLES: usize = 20;
 
@@ -27,10 +27,7 @@ pub fn learning(
     };
     let mut summary =
         Summary::new(format!("Prediction of {target} from {}", input_size(sizes, columns.len())));
-    let (metric, guess) = match found.metric {
-        Metric::Auc => ("AUC", 0.5),
-        Metric::R2 => ("R²", 0.0),
-    };
+    let (metric, guess) = found.metric.name_and_guess();
     let interval = |Estimate { value, low, high, .. }| {
         format!("{value:.2} (95% interval {low:.2} to {high:.2})")
     };

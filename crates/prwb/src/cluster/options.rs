@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ensure, ensure_option};
-use crate::options::setters;
+use crate::options::{MAX_STARTS, setters};
 use crate::{Dim, Options, Result, Solver};
 
 /// Exact transport between larger clouds than this would take hours per round.
@@ -131,7 +131,11 @@ impl ClusterOptions {
             "assign_reg",
             "must be finite and not negative"
         );
-        ensure_option!(self.n_init != Some(0), "n_init", "must be at least 1");
+        ensure_option!(
+            self.n_init.is_none_or(|n| (1..=MAX_STARTS).contains(&n)),
+            "n_init",
+            "must be from 1 to {MAX_STARTS}"
+        );
         ensure_option!(self.max_iter > 0, "max_iter", "must be at least 1");
         ensure_option!(self.tol >= 0.0, "tol", "must be zero or positive, but is {}", self.tol);
         Ok(())

@@ -135,7 +135,7 @@ impl Atlas {
     }
 
     /// The share of a cloud's points that lie in a region.
-    pub(crate) fn share_in(&self, vector: &[f64], region: usize) -> f64 {
+    pub fn share_in(&self, vector: &[f64], region: usize) -> f64 {
         vector[self.span(FeatureKind::Share).start + region].sin().powi(2)
     }
 }
