@@ -312,3 +312,10 @@ def test_workers_hold_the_points_once_and_only_until_they_are_dropped(client, ki
         assert settles(0, 0.1)
     finally:
         gc.enable()
+
+
+def test_maps_and_the_distribution_come_from_the_workers(client):
+    found, expected = (prwb.barycenter(each, **QUICK) for each in (distribute(CLOUDS), CLOUDS))
+    np.testing.assert_allclose(found.covariance, expected.covariance, atol=1e-3)
+    moved = expected.transport(CLOUDS[1], 1)
+    np.testing.assert_allclose(found.transport(CLOUDS[1], 1), moved, atol=1e-3)
