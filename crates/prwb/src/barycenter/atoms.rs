@@ -6,9 +6,11 @@
 
 use rayon::prelude::*;
 
+use super::result::Barycenter;
 use crate::maps::{Axes, Detail, Distribution, MapProblem};
 use crate::numeric::{axpy, descending, dot, rng};
-use crate::{Cloud, Matrix, Result};
+use crate::subspace::task::Support;
+use crate::{Cloud, Matrix, Measures, Observer, Result};
 
 /// Each atom chooses among this many times as many draws, less those that are taken.
 const CHOICE: usize = 3;
@@ -17,8 +19,27 @@ const ROUNDS: usize = 3;
 /// deviation. Otherwise it comes from a few far points, which one atom stands for.
 const SMALL_SHIFT: f64 = 0.25;
 
+impl Barycenter {
+    /// Changes only free atoms that have been projected.
+    pub(super) fn spread_atoms(
+        &mut self,
+        measures: &Measures<'_>,
+        support: &Support<'_>,
+        seed: u64,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let is_projected = self.projection.basis().is_some_and(|u| u.cols() < u.rows());
+        // With no iterations, the measures are equal, and are their own barycenter.
+        if !matches!(support, Support::Fixed(_)) && is_projected && self.iterations() > 0 {
+            let work = |problem: MapProblem<'_>| with_spread(&self.atoms(), problem, seed);
+            self.support = self.with_map_problem(measures, None, observer, work)?;
+        }
+        Ok(())
+    }
+}
+
 /// New atoms with the same places in the subspace.
-pub(super) fn spread_atoms(atoms: &Cloud, problem: MapProblem<'_>, seed: u64) -> Result<Matrix> {
+fn with_spread(atoms: &Cloud, problem: MapProblem<'_>, seed: u64) -> Result<Matrix> {
     // The solver's atoms are means of the points, and so have their mean.
     let mean = &atoms.measure()?.mean();
     let (_, pool) = problem.fit(Detail::Rough)?;

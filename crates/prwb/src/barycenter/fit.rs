@@ -1,6 +1,5 @@
 //! A barycenter from start to end: the checks, the scaling and the solve.
 
-use super::atoms::spread_atoms;
 use super::inputs::{Inputs, Subspace};
 use super::per_measure::solve_per_measure;
 use super::result::Barycenter;
@@ -43,13 +42,8 @@ pub fn barycenter_of(
             Support::Fixed(points) => points.points(),
             _ => result.projection.unscale(result.support),
         };
-        let is_free = !matches!(inputs.support, Support::Fixed(_)) && result.per_measure.is_none();
-        let is_projected = result.projection.basis().is_some_and(|u| u.cols() < u.rows());
-        // With no iterations, the measures are equal, and are their own barycenter.
-        if is_free && is_projected && result.iterations() > 0 {
-            result.support = result.with_map_problem(measures, None, observer, |problem| {
-                spread_atoms(&result.atoms(), problem, options.seed)
-            })?;
+        if result.per_measure.is_none() {
+            result.spread_atoms(measures, &inputs.support, options.seed, observer)?;
         }
         Ok(result)
     })

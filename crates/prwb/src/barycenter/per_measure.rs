@@ -67,7 +67,8 @@ pub(super) fn solve_per_measure(
     // A plan's gradients need its points, which a distance keeps only where it has a basis.
     let dim = Dim::Exactly(each.subspace_dim(measures.dim()).unwrap_or(measures.dim()));
     let each = &each.clone().dim(dim);
-    let relaxed = solve_shared(measures, inputs, options, observer)?;
+    let mut relaxed = solve_shared(measures, inputs, options, observer)?;
+    relaxed.spread_atoms(measures, &inputs.support, options.seed, observer)?;
     let fixed = if let Support::Fixed(points) = &inputs.support { Some(points) } else { None };
     let whole = Descent {
         clouds: local

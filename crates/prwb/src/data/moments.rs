@@ -132,6 +132,14 @@ pub struct Group<'a> {
 }
 
 impl Group<'_> {
+    /// The cost that each column would have between Gaussians.
+    pub fn column_differences(&self) -> Vec<f64> {
+        let usual = self.spread.deviations.weighted_sum(self.weights);
+        self.spread.pooled.iter().zip(usual).map(|(pooled, usual)| pooled - usual * usual).collect()
+    }
+}
+
+impl Group<'_> {
     /// The pooled within-cloud covariance times `vectors`, without forming it.
     pub fn scatter(&self, vectors: &Matrix, observer: &dyn Observer) -> Result<Matrix> {
         let job = Scatter {

@@ -9,6 +9,8 @@ use super::quantiles::Quantiles;
 const SIGNIFICANT: f64 = 3.0;
 /// The outermost quantiles are as uncertain as this many points are far apart.
 const EXTREMES: f64 = 3.0;
+/// In its tails, a map may be this many times as steep as the two ranges suggest.
+const STEEPEST: f64 = 2.0;
 /// The straight line is fitted between these levels.
 const BULK: std::ops::Range<f64> = 0.01..0.99;
 /// Equal values are a tie, such as the zeros of cytometry, if they hold this share and this many points.
@@ -139,7 +141,11 @@ impl ColumnMap {
                 target.quantiles.at(level)
             } else {
                 let departure = (goal[first] + goal[last]) / 2.0 - line;
-                let noise = slope * slope * source.variance(level) + target.variance(level);
+                // A heavy tail on a narrow bulk is very uncertain along the line, but its image is
+                // no more uncertain than the target's quantile would be from as many points.
+                let as_many = Margin { quantiles: target.quantiles, ..source };
+                let own = slope * slope * source.variance(level);
+                let noise = own.min(STEEPEST * as_many.variance(level)) + target.variance(level);
                 line + departure * (1.0 - SIGNIFICANT * noise / (departure * departure)).max(0.0)
             };
             // Of the knots on the straight line, only the ends of a stretch are needed.
@@ -176,7 +182,8 @@ impl ColumnMap {
         let slope = if is_inside {
             (self.to[above] - self.to[k]) / (self.from[above] - self.from[k])
         } else {
-            self.slope
+            let range = |knots: &[f64]| knots[knots.len() - 1] - knots[0];
+            self.slope.min(STEEPEST * range(&self.to) / range(&self.from))
         };
         self.to[k] + slope * (x - self.from[k])
     }

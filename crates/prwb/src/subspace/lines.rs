@@ -211,7 +211,9 @@ impl Job for Slices {
 
     fn run(&self, part: &Part<'_>, observer: &dyn Observer) -> Result<Vec<Matrix>> {
         part.each(observer, |l, measure| {
-            let is_large = measure.len() > MOST_POINTS;
+            // A subsample is a copy of whole rows, which can outweigh the places of all the points.
+            let count = self.directions.cols();
+            let is_large = measure.len() * count > MOST_POINTS * count.max(measure.dim());
             let few = if is_large {
                 stand_in(measure, MOST_POINTS, &mut rng(0, l as u64))?
             } else {

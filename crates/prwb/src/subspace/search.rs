@@ -96,6 +96,13 @@ pub(crate) fn screen_group(
     let best_columns = columns.iter().take(dim + SPARE).map(|&j| unit(j));
     let mut pool =
         lines.ranked(best_columns.chain(of(&axes.differences)).chain(of(&axes.widest)).collect());
+    // A sample takes unequal shares of far populations, which alone would cost more than all else.
+    if !is_whole && axes.variances[0] > SHARED_SPREAD.0 * axes.variances[axes.variances.len() - 1] {
+        let all = Matrix::from_rows(d, pool.iter().map(|one| &one.along)).transpose();
+        let costs = costs_on_all_points(group, all, observer)?;
+        pool.iter_mut().zip(costs).for_each(|(one, cost)| one.cost = cost);
+        pool.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+    }
     let excluded = shared_spread(&axes, &pool, dim);
     let join = Joining { lines: &lines, excluded: &excluded, observer };
     if effort != Effort::Quick {
@@ -110,7 +117,7 @@ pub(crate) fn screen_group(
     )?;
 
     // These rest on all the points, and on no noise of the sample's.
-    let by_moments = descending(&column_differences(group)).into_iter().map(unit);
+    let by_moments = descending(&group.column_differences()).into_iter().map(unit);
     for directions in [of(&axes.differences), by_moments.take(dim + SPARE).collect()] {
         starts.extend(join.in_order(directions, dim));
     }
@@ -150,12 +157,6 @@ fn sample(
     let weights =
         normalized("weights", &Vec::from_iter(kept.iter().map(|&l| weights[l])), kept.len())?;
     Ok((few.iter().zip(&kept).map(cloud).collect(), weights, is_whole))
-}
-
-/// The cost that each column would have between Gaussians.
-fn column_differences(Group { weights, spread, .. }: Group<'_>) -> Vec<f64> {
-    let usual = spread.deviations.weighted_sum(weights);
-    spread.pooled.iter().zip(usual).map(|(pooled, usual)| pooled - usual * usual).collect()
 }
 
 /// [`Screening::excluded`], for a `pool` that has the widest axes in it.

@@ -3,7 +3,7 @@
 use super::search::{Effort, Screening, screen_group};
 use crate::data::{Group, Spread, subsample};
 use crate::error::{ensure_fits, ensure_option};
-use crate::numeric::random;
+use crate::numeric::{descending, random};
 use crate::transport::entropic::{MakeLoop, State, defaults};
 use crate::{Cloud, Matrix, Measure, Measures, Observer, Options, Result};
 
@@ -149,17 +149,26 @@ impl<'a> Task<'a> {
             );
             return Ok(reg.min(1e200));
         }
-        let mut reg = self.with_groups(|groups| defaults::reg(groups, basis, self.observer))?;
+        let cost = self.line_cost();
+        let mut reg =
+            self.with_groups(|groups| defaults::reg(groups, basis, cost, self.observer))?;
         if self.fixed_support().is_none() {
             reg = defaults::raised(reg, &atoms.project(&spread.center, basis));
         }
         // Clouds with no extent of their own take their scale from where the atoms are.
-        let mut floor = if reg > 0.0 { 1e-15 } else { 1e-12 } * variance;
+        let mut floor = if reg > 1e-20 * variance { 1e-15 } else { 1e-12 } * variance;
         if let (Some(points), None) = (self.fixed_support(), self.mass) {
             variance = points.project(&spread.center, basis).norm().powi(2) / points.len() as f64;
             floor = floor.max(if reg > floor { 0.0 } else { 1e-5 * variance });
         }
         Ok(if reg.max(floor) > 1e-200 { reg.max(floor) } else { 1.0 })
+    }
+
+    /// The cost along a typical direction: the lower median, since junk can inflate any one.
+    fn line_cost(&self) -> f64 {
+        let screened = self.screening.starts.first().map(|start| start.costs.clone());
+        let costs = screened.unwrap_or_else(|| self.group.column_differences());
+        costs[descending(&costs)[costs.len() / 2]]
     }
 
     /// The first atoms, and their masses if they were drawn from the data.

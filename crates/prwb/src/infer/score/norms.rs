@@ -88,7 +88,11 @@ impl Norms {
             let members = some_of(positive(weights), PANEL, &mut rng(0, 0));
             let panel = whole.only(|l| members.binary_search(&l).is_ok());
             let budget = (COORDINATES / measures.dim()).clamp(POINTS.0, POINTS.1);
-            let drawn = panel.drawn(measures, budget, observer)?;
+            // Small samples fill the pool only if more of them than the panel give to it.
+            let givers = some_of(positive(weights), PANEL.max(budget / 16), &mut rng(0, 0));
+            let drawn = whole
+                .only(|l| givers.binary_search(&l).is_ok())
+                .drawn(measures, budget, observer)?;
             let pool = Cloud::joined(&drawn);
             let meter = CostMeter::new(projection, atoms, &pool)?;
             let sampling = Sampling::simulate(&meter, &pool, observer)?;
@@ -97,7 +101,7 @@ impl Norms {
             // The pool is itself a sample. Its error adds to that of a new cloud, and cancels a
             // part of that of its own.
             let mut overlaps = vec![0.0; costs.len()];
-            members
+            givers
                 .iter()
                 .zip(&drawn)
                 .for_each(|(&l, few)| overlaps[l] = few.len() as f64 / whole.cuts[l].size as f64);

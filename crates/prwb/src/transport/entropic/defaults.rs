@@ -16,10 +16,18 @@ const GAPS: (usize, usize) = (24, 6);
 const GAP_SLACK: f64 = 5.0;
 /// η over the squared distance from a free atom to the next. Twice this has made atoms merge.
 const REG_PER_GAP: f64 = 0.03;
+/// η follows short gaps only down to this share of the cost along one direction.
+const REG_PER_COST: f64 = 0.2;
 const MOST_RAISED: f64 = 8.0;
 
 /// The default η for clouds projected on `basis`. It is zero if each cloud is a single point.
-pub fn reg(groups: &[Group<'_>], basis: Option<&Matrix>, observer: &dyn Observer) -> Result<f64> {
+/// `line_cost` is about what transport costs along a typical direction of the basis.
+pub fn reg(
+    groups: &[Group<'_>],
+    basis: Option<&Matrix>,
+    line_cost: f64,
+    observer: &dyn Observer,
+) -> Result<f64> {
     let mut total = 0.0;
     for &Group { measures, weights, spread } in groups {
         let positions = random::positions(256, &mut rng(0, 0));
@@ -39,7 +47,9 @@ pub fn reg(groups: &[Group<'_>], basis: Option<&Matrix>, observer: &dyn Observer
         let ratio =
             Some(typical_gap(&draws) / expected).filter(|ratio| *ratio > 0.0).unwrap_or(1.0);
         let slack = (2.0 * GAP_SLACK * GAP_SLACK * ratio).clamp(0.7, GAP_SLACK);
-        total += norm * (slack * ratio).min(1.0);
+        // Where mass must cross between tight lumps, as with counts, a finer η would only be slow.
+        let least = norm.min(REG_PER_COST / RELATIVE_REG * line_cost);
+        total += (norm * (slack * ratio).min(1.0)).max(least);
     }
     Ok(RELATIVE_REG * total / groups.len() as f64)
 }
