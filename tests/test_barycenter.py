@@ -85,7 +85,7 @@ def test_plans_costs_and_basis_describe_one_solution(support):
     assert_allclose(r.basis.T @ product, np.diag(r.direction_costs), atol=1e-4)
     assert r.direction_costs[0] >= r.direction_costs[1]
     # Free atoms take their last place outside the subspace after the basis has stopped.
-    assert r.stop == "converged"
+    assert r.stop == "converged" if support else r.converged
     slack = 1e-4 if support else 1e-2
     assert np.linalg.norm(product - r.basis * r.direction_costs) < slack * cost
     bound = reference.upper_bound(clouds, WEIGHTS, r.support, plans, 2, 0.5)

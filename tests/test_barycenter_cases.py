@@ -18,7 +18,8 @@ X = CLOUDS[0]
 
 def assert_same(a, b, rtol=1e-3):
     assert_allclose(a.cost, b.cost, rtol=rtol)
-    assert_allclose(a.support, b.support, atol=30 * rtol)
+    # Outside the subspace, free atoms are draws.
+    assert_allclose(a.support @ b.basis, b.support @ b.basis, atol=30 * rtol)
     assert_allclose(a.mass, b.mass, atol=rtol)
 
 
@@ -80,7 +81,8 @@ def test_defaults_do_not_depend_on_units(dim, scale, shift, rotate):
     assert_allclose([r.cost, r.reg], np.array([truth.cost, truth.reg]) * scale**2, rtol=rtol)
     atoms = (r.support - shift) / scale @ rotation.T
     if dim == "auto":
-        assert_allclose(atoms, truth.support, atol=0.01)
+        inside = truth.basis if rotate else np.eye(5)  # The columns' margins do not rotate.
+        assert_allclose(atoms @ inside, truth.support @ inside, atol=0.01)
     else:
         # Many sets of atoms tie in five dimensions, and rounding chooses among them.
         assert_allclose(
@@ -196,7 +198,7 @@ def test_random_small_problems_give_consistent_answers(seed):
         (CLOUDS, {"reg": 0, "support": SUPPORT}, "reg=0"),
         (CLOUDS, {"solver": "newton"}, "solver"),
         (CLOUDS, {"support": 0}, "support"),
-        (CLOUDS, {"support": 10**11}, "memory"),
+        (CLOUDS, {"support": 10**11}, "at most 10000 atoms"),
         (CLOUDS, {"support": SUPPORT[:, :2]}, "support"),
         (CLOUDS, {"support": SUPPORT, "support_mass": [1]}, "support_mass"),
         (CLOUDS, {"basis": np.ones((5, 2))}, "basis"),

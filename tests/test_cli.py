@@ -53,19 +53,18 @@ def test_the_demo_finds_a_plane_that_pca_misses(tmp_path):
 
 def test_the_summary_names_the_direction_and_the_skipped_columns(table):
     out, err = run("barycenter", *table, "--dim", 1)
-    assert "3 measures (120 points, 3 columns)" in out and "direction 1     +1.00 level\n" in out
+    assert "3 measures (120 points, 3 columns)" in out and "direction 1 +1.00 level" in " ".join(out.split())
     assert "note" in out.splitlines()[-1] and "--standardize" not in out
     assert err == ""
 
 
 def test_the_command_and_python_agree(table, frame):
-    options = "--weights 3,2,1 --reg 0.5 --support 9 --standardize --seed 4 --upper-bound"
+    options = "--dim 2 --weights 3,2,1 --reg 0.5 --support 9 --standardize --seed 4 --upper-bound"
     found = result("barycenter", *table, *options.split())
     expected = prwb.barycenter(
         frame.drop(columns="note"),
         group="sample",
-        weights=[3, 2, 1],
-        reg=0.5,
+        dim=2, weights=[3, 2, 1], reg=0.5,
         support=9,
         standardize=True,
         seed=4,
@@ -79,7 +78,7 @@ def test_the_command_and_python_agree(table, frame):
 
 def test_result_files_are_in_the_data_units_and_can_be_read_back(table, frame, tmp_path):
     out = tmp_path / "new" / "out"
-    found = result("barycenter", *table, "--standardize", "--reg", 0.2, "--out", out)
+    found = result("barycenter", *table, "--standardize", "--dim", 2, "--reg", 0.2, "--out", out)
     assert json.loads((out / "summary.json").read_text()) == found
     atoms = pd.read_csv(out / "barycenter.csv")
     assert list(atoms) == ["size", "level", "tilt", "mass"]

@@ -161,9 +161,9 @@ def test_the_command_agrees_with_python(tmp_path):
     table["arm"] = np.array(["x", "y", "z"])[table["sample"] % 3]
     table.loc[table["arm"] == "z", "b"] += 2
     table.to_csv(path := tmp_path / "cells.csv", index=False)
-    args = ["compare", path, "--group", "sample", "--label", "arm"]
+    args = ["compare", path, "--group", "sample", "--label", "arm", "--dim", "2"]
     printed = json.loads(command(*args, "--only", "x,z", "--json", "--out", tmp_path / "out"))
-    found = prwb.compare(table[table["arm"] != "y"], "arm", group="sample")
+    found = prwb.compare(table[table["arm"] != "y"], "arm", group="sample", dim=2)
     assert printed["differing_columns"] == found.differing_columns == ["b"]
     for name in ("p_value", "cost", "null_cost", "held_out_cost", "basis"):
         np.testing.assert_allclose(printed[name], getattr(found, name), rtol=1e-9)

@@ -42,7 +42,7 @@ def test_the_direction_of_text_cannot_be_reversed(tmp_path):
 
 def test_the_folder_describes_one_run(tmp_path):
     path, out = table(tmp_path / "a.csv", "s,n,x"), tmp_path / "out"
-    assert run("distance", path, "--group", "s", "--out", out).returncode == 0
+    assert run("distance", path, "--group", "s", "--dim", "1", "--out", out).returncode == 0
     assert {"report.html", "distances.csv", "basis.csv", "plan.csv"} < set(os.listdir(out))
     (out / "basis.csv").write_text("edited")
     (out / "notes.txt").write_text("mine")

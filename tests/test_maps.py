@@ -125,3 +125,12 @@ def test_a_saved_barycenter_holds_no_row_and_no_mapped_copy(tmp_path):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(prwb.barycenter(dict(zip("ab", g(0).normal(size=(2, 30, 4))))))
+
+
+
+def test_a_heavy_tail_on_a_narrow_bulk_lands_in_the_barycenters_range():
+    rng = g(0)
+    narrow, wide = rng.exponential(size=(2, 1000, 2)) * [[[0.01]], [[1]]]
+    narrow[:4] = rng.uniform(1, 5, (4, 2))
+    moved = prwb.barycenter([narrow, wide]).transport(narrow, 0)
+    assert moved.max() < 2 * wide.max()

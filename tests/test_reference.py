@@ -53,11 +53,11 @@ def test_a_far_point_does_not_scatter_its_neighbours(fitted):
     assert ot.dist(inside, atoms).min(1).max() < 4
 
 
-def test_a_sample_has_the_spread_that_the_atoms_lack(fitted):
+def test_atoms_and_samples_have_the_spread_of_the_clouds(fitted):
     rotation = batches(0)[2]
     drawn, atoms = fitted.sample(1500) @ rotation, fitted.support @ rotation
     variance = np.diag(np.cov(atoms.T, aweights=fitted.mass, bias=True))
-    assert variance[2:].max() < 0.3
+    np.testing.assert_allclose(variance[2:], 1, rtol=0.15)
     np.testing.assert_allclose(drawn.var(0), [*variance[:2], 1, 1, 1, 1], rtol=0.1)
     assert np.array_equal(fitted.sample(9, seed=1), fitted.sample(9, seed=1))
     assert not np.array_equal(fitted.sample(9, seed=1), fitted.sample(9, seed=2))
@@ -168,7 +168,11 @@ def test_real_cells_keep_their_variance(data):
     within = np.mean([np.var(cloud.points, axis=0) for cloud in cells], axis=0)
     atoms = np.diag(np.cov(r.support.T, aweights=r.mass, bias=True))
     aligned = np.mean([x.var(0) for x in r.align()], axis=0)
-    assert (atoms / within).min() < 0.2
+    # On a line, the barycenter's quantiles are the mean of the clouds'.
+    levels = np.linspace(0, 1, 4001)[1::2]
+    on_lines = np.mean([np.quantile(cloud.points, levels, axis=0) for cloud in cells], 0).var(0)
+    np.testing.assert_allclose(np.sqrt(np.diag(r.covariance) / on_lines), 1, atol=0.25)
+    np.testing.assert_allclose(np.sqrt(atoms / on_lines), 1, atol=0.3)
     # A column inside the subspace has the barycenter's variance, which is under the clouds' mean.
     outside = (r.basis**2).sum(1) < 0.5
     for kept in (aligned, r.sample(5000).var(0)):

@@ -133,10 +133,9 @@ def test_a_population_is_told_and_drawn_with_its_share_in_each_sample():
         cloud[: rng.integers(100, 140) if group == "ill" else 20, 2] += 8
     result = prwb.compare(clouds, groups, blocks=donors)
     report, found = result.report(), result.populations[0]
-    ill, well = (f"{100 * share:.3g}%" for share in found.shares)
-    assert (
-        f"({found.name}): its share of the points is {ill} in ill and {well} in well" in report.html
-    )
+    told = rf"\({found.name}\): its share of the points is (\S+)% in ill and (\S+)% in well"
+    shares = np.array(re.search(told, report.html).groups(), float)
+    np.testing.assert_allclose(shares, 100 * np.array(found.shares), rtol=5e-3)
     figure = next(iter(report.figures.values()))
     assert np.corrcoef(dots_of(figure)[:, 0], found.sample_shares)[0, 1] > 0.99999
     joins = re.findall(

@@ -142,3 +142,10 @@ def test_each_dimension_has_the_basis_and_plan_of_its_cost(n):
     assert (np.diff([one.cost for one in found.values()]) >= 0).all()
     for one in found.values():
         assert (one.plan() * ot.dist(x @ one.basis, y @ one.basis)).sum() == pytest.approx(one.cost)
+
+
+
+def test_counts_do_not_make_the_default_reg_tiny():
+    x, y = g(0).poisson(0.3, (2, 2100, 10)).astype(float)
+    found = prwb.distance(x, y)
+    assert found.converged and found.iterations < 2000
