@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import ot
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -18,9 +19,14 @@ X = CLOUDS[0]
 
 def assert_same(a, b, rtol=1e-3):
     assert_allclose(a.cost, b.cost, rtol=rtol)
-    # Outside the subspace, free atoms are draws.
-    assert_allclose(a.support @ b.basis, b.support @ b.basis, atol=30 * rtol)
+    assert_allclose(a.support, b.support, atol=30 * rtol)
     assert_allclose(a.mass, b.mass, atol=rtol)
+
+
+def assert_same_in_the_subspace(atoms, mass, truth):
+    """Many sets of atoms nearly tie, and outside the subspace they are draws."""
+    own, other = atoms @ truth.basis, truth.support @ truth.basis
+    assert ot.emd2(mass, truth.mass, ot.dist(own, other)) < 0.02 * other.var(0).sum()
 
 
 def test_weights_and_masses_need_not_sum_to_one():
@@ -36,7 +42,10 @@ def test_weights_and_masses_need_not_sum_to_one():
 def test_zero_masses_and_weights_are_left_out(options):
     truth = prwb.barycenter(CLOUDS, **options)
     padded = [np.vstack([np.full((2, 5), 50.0), x]) for x in CLOUDS]
-    assert_same(prwb.barycenter(padded, [np.r_[0, 0, np.ones(80)]] * 3, **options), truth)
+    r = prwb.barycenter(padded, [np.r_[0, 0, np.ones(80)]] * 3, **options)
+    assert_allclose(r.cost, truth.cost, rtol=1e-3)
+    assert_same_in_the_subspace(r.support, r.mass, truth)
+    assert np.abs(r.support).max() < 25
     r = prwb.barycenter([X + 9, *CLOUDS], weights=[0, 1, 1, 1], **options)
     assert_same(r, truth, 1e-12)
     assert r.costs[0] > r.costs[1]
@@ -80,9 +89,10 @@ def test_defaults_do_not_depend_on_units(dim, scale, shift, rotate):
     assert r.converged
     assert_allclose([r.cost, r.reg], np.array([truth.cost, truth.reg]) * scale**2, rtol=rtol)
     atoms = (r.support - shift) / scale @ rotation.T
-    if dim == "auto":
-        inside = truth.basis if rotate else np.eye(5)  # The columns' margins do not rotate.
-        assert_allclose(atoms @ inside, truth.support @ inside, atol=0.01)
+    if dim == "auto" and rotate:
+        assert_same_in_the_subspace(atoms, r.mass, truth)
+    elif dim == "auto":
+        assert_allclose(atoms, truth.support, atol=0.01)
     else:
         # Many sets of atoms tie in five dimensions, and rounding chooses among them.
         assert_allclose(

@@ -135,11 +135,13 @@ def test_only_summaries_travel(client):
     assert copies() == before
     # The start fetches two stand-ins of a twelfth of the points each.
     size, (rounds, sent, received) = sum(cloud.nbytes for cloud in clouds), held.traffic
-    assert 0 < sent + received < size / 5
+    # The search and the atoms' spread fetch at most 12,000 and 16,000, whatever the size.
+    fixed = 28_000 * clouds[0][0].nbytes
+    assert 0 < sent + received < size / 5 + fixed
 
     prwb.barycenter(held, **QUICK, solver="rbcd")
     more = np.subtract(held.traffic, (rounds, sent, received))
-    assert 0 < (more[1] + more[2]) / more[0] < size / 500
+    assert more[0] > 0 and (more[1] + more[2] - fixed) / more[0] < size / 500
 
 
 def test_bad_input_is_named(client):

@@ -14,8 +14,6 @@ use crate::{Cloud, Matrix, Observer, Result};
 pub const MOST_DIRECTIONS: usize = 10;
 /// The search ends after this many in a row that fail.
 const MOST_FAILURES: usize = 3;
-/// The greatest share of a confirmed cost that the error of its direction can explain.
-const MOST_LEAK: f64 = 0.1;
 /// A direction is confirmed if its cost is above that of every shuffle, which chance does once in
 /// 500 times. Shuffles come in batches, so that a clear case ends early.
 const BATCHES: u64 = 10;
@@ -45,16 +43,10 @@ impl Halves<'_> {
             self.observer,
         )?
         .swap_remove(0);
-        let (mut confirmed, mut failures, mut strongest) = (Vec::new(), 0, 0.0f64);
-        // A fitted direction is a little off, so some of its difference shows in the later ones.
-        let leak = ((d * self.fitting.len()) as f64 / held_out.owner.len() as f64).min(MOST_LEAK);
+        let (mut confirmed, mut failures) = (Vec::new(), 0);
         for direction in start.transpose().iter_rows() {
             failures += 1;
-            let cost = line(&held_out, direction).cost(&held_out.owner, self.weights);
-            let along = Matrix::from_rows(1, direction.chunks(1));
-            let variance = held_out.all.clone().onto(Some(&along)).covariance().trace();
-            if cost > leak * strongest.min(variance) && self.differs(&held_out, direction) {
-                strongest = strongest.max(cost);
+            if self.differs(&held_out, direction) {
                 confirmed.push(direction.to_vec());
                 failures = 0;
             } else if failures == MOST_FAILURES {

@@ -11,6 +11,8 @@ const SIGNIFICANT: f64 = 3.0;
 const EXTREMES: f64 = 3.0;
 /// In its tails, a map may be this many times as steep as the two ranges suggest.
 const STEEPEST: f64 = 2.0;
+/// A fitted point's image may pass the target's range by this share of it.
+const OVERSHOOT: f64 = 0.15;
 /// The straight line is fitted between these levels.
 const BULK: std::ops::Range<f64> = 0.01..0.99;
 /// Equal values are a tie, such as the zeros of cytometry, if they hold this share and this many points.
@@ -129,7 +131,8 @@ impl ColumnMap {
                 ..Self::shift(0.0, 0.0, target.quantiles)
             }
         };
-        let (mut first, mut straight) = (0, 0);
+        let (least, most) = (goal[0], goal[goal.len() - 1]);
+        let (beyond, mut first, mut straight) = (OVERSHOOT * (most - least), 0, 0);
         for run in own.chunk_by(|a, b| a == b) {
             let (x, last) = (run[0], first + run.len() - 1);
             let (level, line) =
@@ -146,7 +149,8 @@ impl ColumnMap {
                 let as_many = Margin { quantiles: target.quantiles, ..source };
                 let own = slope * slope * source.variance(level);
                 let noise = own.min(STEEPEST * as_many.variance(level)) + target.variance(level);
-                line + departure * (1.0 - SIGNIFICANT * noise / (departure * departure)).max(0.0)
+                let kept = (1.0 - SIGNIFICANT * noise / (departure * departure)).max(0.0);
+                (line + departure * kept).min(most + beyond).max(least - beyond)
             };
             // Of the knots on the straight line, only the ends of a stretch are needed.
             straight = if image == line && !is_tie { straight + 1 } else { 0 };

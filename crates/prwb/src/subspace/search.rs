@@ -7,7 +7,7 @@ use super::lines::{Direction, Lines, costs_on_all_points};
 use super::moments::MomentAxes;
 use crate::data::{Group, Spread, as_measures, normalized, positive, some_of, stand_ins_of};
 use crate::numeric::{Rng, axpy, descending, dot, rng};
-use crate::{Cloud, Matrix, Measure, Observer, Result};
+use crate::{Cloud, Matrix, Measure, Observer, Result, thresholds};
 
 /// The search sees about this many coordinates, and between these many points, of this many clouds.
 const COORDINATES: usize = 400_000;
@@ -118,7 +118,11 @@ pub(crate) fn screen_group(
 
     // These rest on all the points, and on no noise of the sample's.
     let by_moments = descending(&group.column_differences()).into_iter().map(unit);
-    for directions in [of(&axes.differences), by_moments.take(dim + SPARE).collect()] {
+    let by_moments = Vec::from_iter(by_moments.take(dim + SPARE));
+    // In wide data the moments' axes can be all noise, and so miss a column that differs.
+    let mixed =
+        (d > thresholds::SKETCH_DIM).then(|| [&by_moments[..1], &of(&axes.differences)].concat());
+    for directions in [of(&axes.differences), by_moments].into_iter().chain(mixed) {
         starts.extend(join.in_order(directions, dim));
     }
     if !is_whole {

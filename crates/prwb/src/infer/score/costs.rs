@@ -16,7 +16,7 @@ use crate::numeric::random::locate;
 use crate::numeric::{dot, mean_and_deviation, rng};
 use crate::{Cloud, Matrix, Measure, Observer, Projection, Result};
 
-/// Sampling is simulated with this many draws at sizes that are powers of four, and interpolated.
+/// Sampling is simulated with this many draws at sizes that are powers of two, and interpolated.
 const DRAWS: usize = 64;
 /// Samples and the barycenter have up to 2 to this power of cells.
 const LEVELS: usize = 8;
@@ -138,7 +138,7 @@ pub(super) struct Null {
     deviation: f64,
 }
 
-/// What sampling alone costs, for samples of 1, 4, 16, … points.
+/// What sampling alone costs, for samples of 1, 2, 4, … points.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sampling(pub Vec<[Null; 3]>);
 
@@ -163,14 +163,14 @@ impl Sampling {
         };
         // The pool's own error adds to a sample's, so no sample is effectively larger than it.
         let largest = meter.most().min(pool.len()).max(2);
-        let sizes = (0..).map(|power| 1 << (2 * power)).take_while(|size| *size < 4 * largest);
+        let sizes = (0..).map(|power| 1 << power).take_while(|size| *size < 2 * largest);
         sizes.map(at_size).collect::<Result<_>>().map(Self)
     }
 
     /// The nulls of a sample whose effective size is one over `noise`.
     pub fn at(&self, noise: f64) -> [Null; 3] {
         let last = self.0.len() - 1;
-        let place = (-noise.max(1e-9).log(4.0)).clamp(0.0, last as f64);
+        let place = (-noise.max(1e-9).log2()).clamp(0.0, last as f64);
         let [below, above] = [place.floor(), place.ceil()].map(|end| self.0[end as usize]);
         let between = |from: f64, to: f64| from.powf(1.0 - place.fract()) * to.powf(place.fract());
         [0, 1, 2].map(|part| Null {
