@@ -93,7 +93,8 @@ def test_plans_costs_and_basis_describe_one_solution(support):
     assert r.upper_bound() >= r.objective - 1e-6
     if support is None:
         means = sum(w * plan.T @ x for w, plan, x in zip(WEIGHTS, plans, clouds)) / mass[:, None]
-        assert mass @ ((r.support - means) ** 2).sum(1) < 2e-3 * max(cost, np.var(means, 0).sum())
+        off = (r.support - means) @ r.basis
+        assert mass @ (off**2).sum(1) < 2e-3 * max(cost, np.var(means, 0).sum())
 
 
 def test_histograms_agree_with_pot():

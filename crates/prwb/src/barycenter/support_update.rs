@@ -48,10 +48,7 @@ pub(super) fn barycentric_step(dual: &SemiDual<'_>, at: &Evaluation) -> (Support
     let (atoms, reg) = (dual.atoms(), dual.state().reg);
     let (residuals, unit) = (mean_residuals(at, dual.problem.weights), -reg.sqrt());
     let moves = Matrix::from_fn(atoms.rows(), atoms.cols(), |j, axis| {
-        // Where η is lost in the rounding of the costs, an atom has no mean to go to.
-        Some(unit * f64::from(residuals[axis * atoms.rows() + j]))
-            .filter(|x| x.is_finite())
-            .unwrap_or(0.0)
+        unit * f64::from(residuals[axis * atoms.rows() + j])
     });
     let squares = atoms.squared_norms();
     let typical = 2.0 * median(squares.clone()) + reg;

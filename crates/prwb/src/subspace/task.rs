@@ -164,10 +164,16 @@ impl<'a> Task<'a> {
         Ok(if reg.max(floor) > 1e-200 { reg.max(floor) } else { 1.0 })
     }
 
-    /// The cost along a typical direction: the lower median, since junk can inflate any one.
+    /// The cost of the shapes along a typical direction: the lower median, since junk can inflate
+    /// any one.
     fn line_cost(&self) -> f64 {
-        let screened = self.screening.starts.first().map(|start| start.costs.clone());
-        let costs = screened.unwrap_or_else(|| self.group.column_differences());
+        let (Group { weights, spread, .. }, start) = (self.group, self.screening.starts.first());
+        let mut costs = start.map_or_else(|| self.group.column_differences(), |s| s.costs.clone());
+        let mut gaps = spread.means.clone();
+        gaps.shift_rows(-1.0, &spread.center);
+        gaps.scale_rows(|l| weights[l].sqrt());
+        let of_means = gaps.onto(start.map(|start| &start.basis)).transpose().squared_norms();
+        costs.iter_mut().zip(of_means).for_each(|(cost, part)| *cost -= part);
         costs[descending(&costs)[costs.len() / 2]]
     }
 

@@ -48,10 +48,18 @@ pub fn reg(
             Some(typical_gap(&draws) / expected).filter(|ratio| *ratio > 0.0).unwrap_or(1.0);
         let slack = (2.0 * GAP_SLACK * GAP_SLACK * ratio).clamp(0.7, GAP_SLACK);
         // Where mass must cross between tight lumps, as with counts, a finer η would only be slow.
-        let least = norm.min(REG_PER_COST / RELATIVE_REG * line_cost);
+        let least = norm.min(REG_PER_COST / RELATIVE_REG * line_cost).min(bulk_norm(&draws));
         total += (norm * (slack * ratio).min(1.0)).max(least);
     }
     Ok(RELATIVE_REG * total / groups.len() as f64)
+}
+
+/// About the norm of the covariance, whatever the farthest tenth of the points do.
+fn bulk_norm(points: &Matrix) -> f64 {
+    let middle = Vec::from_iter((0..points.cols()).map(|axis| median(points.column(axis))));
+    let mut costs = Vec::from_iter(points.iter_rows().map(|x| squared_distance(x, &middle)));
+    let rank = 9 * costs.len() / 10;
+    *costs.select_nth_unstable_by(rank, f64::total_cmp).1 / (2.0 * (points.cols() as f64).sqrt())
 }
 
 /// The median squared distance from a point to a near one that is elsewhere, or zero if none is.

@@ -149,7 +149,11 @@ fn scatter(problem: &Problem<'_>, state: &State<'_>) -> Result<Option<Matrix>> {
     let needed = problem.debias || (problem.free_support && !problem.fix_basis);
     let Some(basis) = state.basis.as_ref().filter(|_| needed) else { return Ok(None) };
     let mut scatter = problem.within.times(basis, problem.observer)?;
-    scatter.add_scaled(RIDGE * state.reg, basis);
+    // Along a direction in which no cloud varies, rounding could leave a variance under zero.
+    let squares = Matrix::from_fn(basis.rows(), basis.cols(), |j, k| basis[(j, k)].powi(2));
+    let sizes = squares.weighted_sum(&problem.spread.within);
+    let ridge = |j: usize, k: usize| (RIDGE * state.reg + 1e-13 * sizes[k]) * basis[(j, k)];
+    scatter.add_scaled(1.0, &Matrix::from_fn(basis.rows(), basis.cols(), ridge));
     Ok(Some(scatter))
 }
 
