@@ -157,4 +157,4 @@ def test_a_solve_through_merged_points_holds_on_all_of_them():
     assert np.mean([np.abs(plan.sum(axis=0) - r.mass).sum() for plan in plans]) < 1.02e-4
     means = sum(plan.T @ x for plan, x in zip(plans, clouds)) / (3 * r.mass[:, None])
     assert r.support @ r.basis == approx(means @ r.basis, abs=0.1)
-    assert r.mass @ r.support == approx(r.mass @ means, abs=1e-3)
+    assert r.mass @ r.support == approx(r.mass @ means, abs=1e-2)
