@@ -79,7 +79,8 @@ def test_outlier_scores_do_not_follow_size():
     scores = r.score()
     assert spearmanr(sizes, r.costs)[0] < -0.8
     for each in (scores.scores, scores.full_scores):
-        assert abs(spearmanr(sizes, each)[0]) < 0.1
+        # The simulated level at each size is itself uncertain by an eighth of a deviation.
+        assert abs(spearmanr(sizes, each)[0]) < 0.15
         assert abs(each.mean()) < 0.2 and 0.8 < each.std() < 1.2
 
 

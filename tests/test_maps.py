@@ -127,7 +127,6 @@ def test_refusals(call, message):
         call(prwb.barycenter(dict(zip("ab", g(0).normal(size=(2, 30, 4))))))
 
 
-
 def test_a_heavy_tail_on_a_narrow_bulk_lands_in_the_barycenters_range():
     rng = g(0)
     narrow, wide = rng.exponential(size=(2, 1000, 2)) * [[[0.01]], [[1]]]

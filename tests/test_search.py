@@ -144,7 +144,6 @@ def test_each_dimension_has_the_basis_and_plan_of_its_cost(n):
         assert (one.plan() * ot.dist(x @ one.basis, y @ one.basis)).sum() == pytest.approx(one.cost)
 
 
-
 def test_counts_do_not_make_the_default_reg_tiny():
     x, y = g(0).poisson(0.3, (2, 2100, 10)).astype(float)
     found = prwb.distance(x, y)
