@@ -54,9 +54,7 @@ def test_the_demo_finds_a_plane_that_pca_misses(tmp_path):
 def test_the_summary_names_the_direction_and_the_skipped_columns(table):
     out, err = run("barycenter", *table, "--dim", 1)
     assert "3 measures (120 points, 3 columns)" in out
-    assert "direction 1 +1.00 level" in " ".join(
-        out.split()
-    )
+    assert "direction 1 +1.00 level" in " ".join(out.split())
     assert "note" in out.splitlines()[-1] and "--standardize" not in out
     assert err == ""
 

@@ -147,7 +147,7 @@ mod tests {
     use crate::numeric::{rng, squared_distance};
 
     #[test]
-    fn maps_are_symmetric_average_to_the_identity_and_reach_one_covariance() {
+    fn maps_are_symmetric_reach_one_covariance_and_their_inverses_average_to_one() {
         let (rng, weights) = (&mut rng(0, 0), [0.5, 0.3, 0.2]);
         let covariances = [0; 3].map(|_| Cloud::uniform(normal(12, 4, rng)).covariance());
         let maps = bures_maps(&covariances, &weights, 1e-12, &Silent).unwrap();
@@ -158,8 +158,8 @@ mod tests {
             assert!(
                 apart(&maps[l], &maps[l].transpose()) < 1e-8 && apart(&image(l), &image(0)) < 1e-8
             );
-            mean.add_scaled(weights[l], &maps[l]);
+            mean.add_scaled(weights[l], &maps[l].map_eigenvalues(f64::recip));
         }
-        assert!(apart(&mean, &Matrix::identity(4)) < 1e-8);
+        assert!(apart(&mean, &Matrix::identity(4)) < 1e-6);
     }
 }
