@@ -177,5 +177,5 @@ def test_real_cells_keep_their_variance(data):
     np.testing.assert_allclose(np.sqrt(atoms / on_lines), 1, atol=0.3)
     # A column inside the subspace has the barycenter's variance, which is under the clouds' mean.
     outside = (r.basis**2).sum(1) < 0.5
-    for kept in (aligned, r.sample(5000).var(0)):
-        assert (kept / within)[outside].min() > 0.65
+    assert (aligned / within)[outside].min() > 0.65
+    assert (r.sample(5000).var(0) / on_lines).min() > 0.8
