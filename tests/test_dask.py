@@ -40,7 +40,9 @@ def local_cluster(workers, **options):
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster(2) as cluster, distributed.Client(cluster) as client:
+    # Otherwise a worker is given up for good if it is down again 15 seconds after a test killed it.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, local_cluster(2) as cluster, distributed.Client(cluster) as client:
         yield client
 
 
